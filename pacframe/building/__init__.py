@@ -1,0 +1,1 @@
+"""The ways to build a Model, each with the checks that its input needs."""

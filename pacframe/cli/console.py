@@ -1,0 +1,105 @@
+"""What commands print: progress on standard error, and the answer alone on standard output."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+if TYPE_CHECKING:
+    from pacframe.result import Result
+
+_PLAIN_PROGRESS_SECONDS = 5.0
+
+
+def print_json(fields: dict[str, Any]) -> None:
+    click.echo(msgspec.json.encode(fields))
+
+
+def printable(label: object) -> str:
+    """A user's text, with nothing in it that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(label))
+
+
+def print_rows(rows: Iterable[tuple[str, object]]) -> None:
+    rows = list(rows)
+    width = max(len(name) for name, _ in rows)
+    for name, value in rows:
+        click.echo(f"  {name:<{width}}  {printable(value)}")
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)  # looked up now, since the progress bar replaces it
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Shows pacframe's notices, and sends whatever the user's code prints to standard error."""
+    logger, handler = logging.getLogger("pacframe"), _Notices()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    sys.stdout.flush()
+    answer = os.dup(1)
+    os.dup2(2, 1)  # also for C libraries and child processes
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(answer, 1)
+        os.close(answer)
+        logger.removeHandler(handler)
+
+
+class Progress:
+    """A bar on a terminal; elsewhere a plain line every few seconds."""
+
+    def __init__(self, **budget: float | None) -> None:
+        self._budget, self._began = budget, monotonic()
+        self._due, self._bounds, self._closed = self._began, "", 0.0
+        self._bar: Any = None
+
+    def __enter__(self) -> Progress:
+        if sys.stderr.isatty():
+            from rich import console, progress
+
+            columns = progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}"
+            self._bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
+            self._task = self._bar.add_task("starting", total=1.0)
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar is not None:
+            self._bar.stop()
+
+    def on_round(self, result: Result) -> None:
+        found = result.certificate
+        self._bounds = f", bounds [{found.lower:.4g}, {found.conditional_upper:.4g}]"
+        # The gap shrinks as the root of the effort.
+        self._closed = (found.epsilon / max(found.conditional_upper - found.lower, found.epsilon)) ** 2
+        self.on_play(found.episodes, found.steps)
+
+    def on_play(self, episodes: int, steps: int) -> None:
+        now = monotonic()
+        if now < self._due:
+            return
+        text = f"{episodes:,} episodes, {steps:,} steps{self._bounds}"
+        spent = {"max_episodes": episodes, "max_steps": steps, "max_seconds": now - self._began}
+        done = min(
+            1.0,
+            max(self._closed, *(used / (self._budget.get(name) or math.inf) for name, used in spent.items())),
+        )
+        if self._bar is None:
+            print(f"{done:4.0%}  {text}", file=sys.stderr)
+        else:
+            self._bar.update(self._task, completed=done, description=text.replace("[", r"\["))
+        self._due = now + (_PLAIN_PROGRESS_SECONDS if self._bar is None else 0.05)

@@ -1,0 +1,63 @@
+"""A system under test as an environment."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pacframe.errors import InputError
+from pacframe.labels import Labels, freeze
+from pacframe.spec import Spec
+
+
+class BlackBox:
+    def __init__(self, device: Any, actions: Labels, reached: Callable[[Any], object], goal: str) -> None:
+        self.device, self._reached = device, reached
+        self.spec = Spec(
+            actions,
+            reward_range=(0, 1),
+            return_range=(0, 1),
+            reward_values=(0.0, 1.0),
+            pays_at_end=True,
+            seeded=False,
+            goal=goal,
+            name=type(device).__name__,
+        )
+
+    def reset(self, seed: int | None) -> Any:
+        return self.device.reset()
+
+    def step(self, action: Any) -> tuple[Any, float, bool]:
+        observation = self.device.step(action)
+        reached = bool(self._reached(observation))
+        return observation, float(reached), reached
+
+
+def black_box(device: Any, actions: Iterable[Any], goal: Any) -> BlackBox:
+    """An environment whose value is the probability of reaching `goal`, which pays 1 and ends the episode.
+
+    `device` has `reset()` and `step(action)`, which return what is observed. `goal` is a predicate on that,
+    or a text that it contains, or a value that it equals.
+    """
+    for method in ("reset", "step"):
+        if not callable(getattr(device, method, None)):
+            raise InputError(f"A device needs a method {method}(), which {device!r} lacks.")
+    if isinstance(actions, str | bytes):
+        raise InputError(f"actions must be a list of inputs, not the one text {actions!r}.")
+    # A set's order changes from one process to the next, and a resumed run needs the same codes.
+    inputs = Labels(sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions)
+    if callable(goal):
+        name = getattr(goal, "__name__", "")
+        return BlackBox(device, inputs, goal, name if name.isidentifier() else "the goal")
+    wanted = freeze(goal)
+    if wanted in ("", b""):
+        raise InputError("The goal is empty, so every observation would contain it.")
+    return BlackBox(device, inputs, lambda observation: _shows(freeze(observation), wanted), str(goal))
+
+
+def _shows(observation: Any, goal: Any) -> bool:
+    if observation == goal:
+        return True
+    if isinstance(observation, tuple) and isinstance(goal, str | bytes):
+        return any(_shows(part, goal) for part in observation)
+    if isinstance(observation, bytes) and isinstance(goal, str):
+        goal = goal.encode()
+    return isinstance(goal, str | bytes) and isinstance(observation, type(goal)) and goal in observation

@@ -1,0 +1,1 @@
+"""The files that pacframe writes; docs/formats.md specifies them."""

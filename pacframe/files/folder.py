@@ -1,0 +1,165 @@
+"""A run's folder."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from attrs import frozen
+
+from pacframe.episodes import Episodes
+from pacframe.errors import InputError
+from pacframe.files.atomic import write_files
+from pacframe.files.documents import VERSION, Document, check_version, document_bytes, read_document
+from pacframe.files.journal import Journal
+from pacframe.files.model import load_model, model_bytes
+from pacframe.files.policy import load_policy, policy_bytes
+from pacframe.files.snapshot import DAMAGE, read_snapshot, write_snapshot
+from pacframe.labels import Labels, label_from_json, label_to_json
+from pacframe.result import Certificate, Result, Round, Status
+from pacframe.sources import write_log
+
+POLICY, MODEL, CERTIFICATE, RUN = "policy.json", "model.json", "certificate.json", "run.json"
+CHECKPOINT, JOURNAL, EPISODES = "checkpoint.npz", "journal.bin", "episodes.csv"
+_BOUNDS = {
+    "lower": -math.inf,
+    "upper": math.inf,
+    "conditional_lower": -math.inf,
+    "conditional_upper": math.inf,
+}
+
+
+@frozen
+class RunFolder:
+    path: Path
+    resume: bool = False
+    overwrite: bool = False
+    saves_episodes: bool = False
+
+    def open(self) -> dict[str, Any] | None:
+        """Claims the folder, and returns the checkpoint to resume from, if any."""
+        if self.resume and self.overwrite:
+            raise InputError("Give resume or overwrite, not both.")
+        if self.resume and (self.path / CHECKPOINT).exists():
+            return self._read_checkpoint()
+        # An episodes.csv that this run would not write may be the very log that it reads.
+        names = (CERTIFICATE, CHECKPOINT, JOURNAL, POLICY, MODEL, RUN, *[EPISODES] * self.saves_episodes)
+        present = [self.path / name for name in names if (self.path / name).exists()]
+        if present and not self.overwrite:
+            how = (
+                "It has no checkpoint to resume from; give"
+                if self.resume
+                else "Give --resume to continue it,"
+            )
+            raise InputError(
+                f"{self.path} already holds {present[0].name}. {how} --overwrite to replace it, or another --out."
+            )
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            for path in present:
+                path.unlink()
+        except OSError as error:
+            raise InputError(f"Cannot use {self.path} as the run's folder: {error.strerror}.") from None
+        return None
+
+    def _read_checkpoint(self) -> dict[str, Any]:
+        path = self.path / CHECKPOINT
+        try:
+            with path.open("rb") as file:
+                saved: dict[str, Any] = read_snapshot(file)
+            version = saved["version"]
+        except DAMAGE as error:
+            raise InputError(f"{path} is damaged ({error}), so the run cannot resume.") from None
+        check_version(version, path)
+        return saved
+
+    def journal(self, checkpoint: int, observations: Labels) -> Journal:
+        return Journal(self.path / JOURNAL, checkpoint, observations)
+
+    def save_checkpoint(self, snapshot: dict[str, Any]) -> None:
+        write_files(
+            {self.path / CHECKPOINT: lambda file: write_snapshot(file, {"version": VERSION} | snapshot)}
+        )
+
+    def save_result(self, result: Result) -> None:
+        """The certificate goes first and returns last, so it never stands beside another round's policy."""
+        run = {
+            "provenance": dict(result.provenance),
+            "witness": None if result.witness is None else label_to_json(result.witness),
+            "rounds": [point._asdict() for point in result.rounds],
+        }
+        files = {
+            POLICY: policy_bytes(result.policy),
+            MODEL: model_bytes(result.model),
+            RUN: document_bytes("run", run),
+            CERTIFICATE: document_bytes("certificate", result.certificate.to_json()),
+        }
+        write_files({self.path / name: content for name, content in files.items()}, [self.path / CERTIFICATE])
+
+    def save_episodes(self, episodes: Episodes) -> None:
+        write_log(episodes, self.path / EPISODES)
+
+    def retract(self) -> None:
+        (self.path / CERTIFICATE).unlink(missing_ok=True)
+
+
+class _CertificateFile(Document):
+    status: Status
+    lower: float | None
+    upper: float | None
+    conditional_lower: float | None
+    conditional_upper: float | None
+    condition: str | None
+    assumptions: tuple[str, ...]
+    epsilon: float
+    delta: float
+    horizon: int | None
+    discount: float | None
+    episodes: int
+    steps: int
+    estimate: float | None
+    baseline: float | None
+    beats_baseline: bool | None
+    notes: tuple[str, ...]
+
+
+class _Point(msgspec.Struct):
+    episodes: int
+    steps: int
+    states: int
+    lower: float | None
+    upper: float | None
+    conditional_lower: float | None
+    conditional_upper: float | None
+
+
+class _RunFile(Document):
+    provenance: dict[str, Any]
+    witness: list[Any] | None
+    rounds: list[_Point]
+
+
+def _with_infinite_bounds(stored: msgspec.Struct) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(stored).items()
+    return {
+        name: _BOUNDS.get(name) if value is None else value
+        for name, value in fields
+        if name not in ("format", "version")
+    }
+
+
+def load_result(path: str | Path) -> Result:
+    """Reads a run's folder."""
+    folder = Path(path)
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a run's folder.")
+    certificate = read_document(folder / CERTIFICATE, "certificate", _CertificateFile)
+    run = read_document(folder / RUN, "run", _RunFile)
+    return Result(
+        load_model(folder / MODEL),
+        load_policy(folder / POLICY),
+        Certificate(**_with_infinite_bounds(certificate)),
+        run.provenance,
+        tuple(Round(**_with_infinite_bounds(point)) for point in run.rounds),
+        None if run.witness is None else tuple(map(label_from_json, run.witness)),
+    )

@@ -1,0 +1,67 @@
+"""Checks every batch of episodes against the declared ranges."""
+
+import numpy as np
+
+from pacframe.episodes import Ending, Episodes
+from pacframe.errors import DeclarationError, InputError
+from pacframe.spec import Spec
+from pacframe.task import Objective
+
+_ROUNDING = 1e-9  # H rewards of 1/H may sum to a little more than 1
+
+
+def check_episodes(played: Episodes, spec: Spec, objective: Objective) -> None:
+    if not played.steps:
+        return
+    low, high = spec.step_range
+    least, most = played.reward.min(), played.reward.max()
+    if not np.isfinite([least, most]).all():
+        raise InputError(
+            f"{_describe(played, int(np.isfinite(played.reward).argmin()))}, not a finite number."
+        )
+    if least < low or most > high:
+        declared = (
+            "reward_range" if spec.reward_range else "return_range, which from 0 up forbids negative rewards"
+        )
+        worst = played.reward.argmin() if least < low else played.reward.argmax()
+        raise DeclarationError(
+            f"{_describe(played, int(worst))}, outside the range [{low:g}, {high:g}] that follows from the "
+            f"declared {declared}."
+        )
+    if spec.reward_values is not None:
+        allowed = np.zeros(played.steps, np.bool_)
+        for value in spec.reward_values:
+            allowed |= played.reward == value
+        if not allowed.all():
+            raise DeclarationError(
+                f"{_describe(played, int(allowed.argmin()))}, not one of {spec.reward_values}."
+            )
+    if spec.pays_at_end:
+        last_steps = played.offsets[1:][played.terminated & (played.lengths > 0)] - 1
+        if np.count_nonzero(played.reward) > np.count_nonzero(played.reward[last_steps]):
+            raise DeclarationError("A step that did not end its episode had a reward, against pays_at_end.")
+    if spec.return_range is not None:
+        _check_returns(played, spec.return_range, low >= 0, objective)
+
+
+def _check_returns(
+    played: Episodes, declared: tuple[float, float], rising: bool, objective: Objective
+) -> None:
+    low, high = declared
+    returns, slack = played.returns(), _ROUNDING * max(abs(low), abs(high))
+    whole = (played.ending == Ending.TERMINATED) | (played.lengths == objective.horizon)
+    outside = np.flatnonzero(
+        (whole & (returns < low - slack)) | ((whole | rising) & (returns > high + slack))
+    )
+    if outside.size:
+        raise DeclarationError(
+            f"An episode of {played.lengths[outside[0]]:,} steps returned {returns[outside[0]]:g}, outside the "
+            f"declared return_range [{low:g}, {high:g}]."
+        )
+
+
+def _describe(played: Episodes, step: int) -> str:
+    return (
+        f"The action {played.actions[played.action[step]]!r} after the observation "
+        f"{played.observations[played.before[step]]!r} had the reward {played.reward[step]:g}"
+    )

@@ -1,0 +1,94 @@
+"""The one loop: explore, learn, propose, evaluate, certify. It knows no recipe or component by name."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from typing import Any, TypeVar
+
+from attrs import evolve
+
+from pacframe.episodes import Episodes
+from pacframe.errors import ComponentError, DeclarationError, EnvironmentFailed, Interrupted, LimitError
+from pacframe.model import Model
+from pacframe.protocols import Candidates, Evaluation, Phase, Request, View
+from pacframe.result import Result
+from pacframe.running.certify import certify
+from pacframe.running.meter import EXPLORER
+from pacframe.running.run import Run
+
+Answer = TypeVar("Answer")
+
+_MAX_IDLE_ROUNDS = 3
+
+
+def drive(run: Run) -> Generator[Result, None, None]:
+    """Yields one result a round, until the target is met or the budget is spent."""
+    try:
+        if run.finished and run.result is not None:
+            run.publish(run.result)
+            yield run.result
+        while not run.finished:
+            yield _round(run)
+    except GeneratorExit:  # the caller has seen enough
+        run.save()
+        raise
+    except LimitError as error:
+        if run.result is None:
+            raise
+        yield run.abandon(f"Stopped at a limit: {error}")
+    except DeclarationError:
+        run.retract()
+        raise
+    except EnvironmentFailed as error:
+        error.result = run.abandon(str(error))
+        raise
+    except KeyboardInterrupt:
+        interrupted = Interrupted()
+        interrupted.result = run.abandon("Interrupted.")
+        raise interrupted from None
+    finally:
+        run.close()
+
+
+def _round(run: Run) -> Result:
+    lineup, episodes_before = run.lineup, run.data.episodes_played
+    view = run.view()
+    phase = _serve(run, EXPLORER, lineup.explorer, view, Phase)
+    view = evolve(view, phase=evolve(phase, last=phase.last or run.meter.left(EXPLORER).spent))
+    model = lineup.learner.learn(run.seen_by("learner", view))
+    view = evolve(view, learned=_expect(run, "learner", model, Model))
+    candidates = lineup.policy_class.propose(run.seen_by("policy_class", view), lineup.planner)
+    view = evolve(view, proposed=_expect(run, "policy_class", candidates, Candidates))
+    slots = lineup.evaluators + lineup.checks
+    found = [_serve(run, slot, lineup.evaluator(slot), view, Evaluation) for slot in slots]
+
+    run.idle_rounds = run.idle_rounds + 1 if run.data.episodes_played == episodes_before else 0
+    exhausted = bool(lineup.evaluators) and all(each.exhausted for each in found[: len(lineup.evaluators)])
+    final = view.phase.last or exhausted or run.meter.left("").spent or run.idle_rounds >= _MAX_IDLE_ROUNDS
+    result = certify(view, found, run.ledger, run.declared, run.live, final)
+    status = result.certificate.status
+    settled = lineup.recipe.stops_when_converged and not any(each.pending for each in found)
+    return run.end_round(result, phase, final or status == "certified" or (status == "converged" and settled))
+
+
+def _serve(run: Run, slot: str, component: Any, view: View, wanted: type[Answer]) -> Answer:
+    """Plays what a component asks for, until it answers."""
+    played: Episodes | None = None
+    state = run.states.setdefault(slot, {})
+    while isinstance(answer := component.advance(run.seen_by(slot, view), state, played), Request):
+        if played is not None and not len(played):
+            if slot == EXPLORER:
+                return _expect(run, slot, Phase(last=True), wanted)
+            raise ComponentError(
+                f"{run.lineup.members[slot].name!r} asked for episodes after the budget was spent."
+            )
+        played = run.meter.play(answer, slot)
+    return _expect(run, slot, answer, wanted)
+
+
+def _expect(run: Run, slot: str, answer: object, wanted: type[Answer]) -> Answer:
+    if not isinstance(answer, wanted):
+        raise ComponentError(
+            f"{run.lineup.members[slot].name!r} returned {answer!r}, not a {wanted.__name__}."
+        )
+    return answer

@@ -1,0 +1,70 @@
+"""Puts a log into a form that depends on its content alone, not on its order."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from pacframe.arrays import UNKNOWN, offsets_of
+from pacframe.episodes import STEP_FIELDS, Ending, Episodes
+from pacframe.errors import DeclarationError, InputError
+from pacframe.kernels import content_keys
+from pacframe.labels import Labels
+from pacframe.limits import MAX_HISTORY_STEPS, check_limit
+from pacframe.running.seeds import derive_seed
+from pacframe.task import Objective
+
+HELD_OUT_SHARE = 0.25
+
+
+def prepare_log(
+    log: Episodes, actions: Iterable[Any] | None, truncated: bool, objective: Objective
+) -> Episodes:
+    """The log with its labels sorted, and cut at the horizon."""
+    if not log.steps:
+        raise InputError("The log has no steps.")
+    check_limit(log.steps, MAX_HISTORY_STEPS, "steps in a log")
+    action_labels = _sorted(log.actions) if actions is None else _as_logged(Labels(actions), log.actions)
+    log = log.recoded(action_labels, _sorted(log.observations))
+    if truncated:
+        log = evolve(log, ending=np.where(log.ending == Ending.UNSTATED, Ending.HORIZON, log.ending))
+    if objective.horizon is not None and log.lengths.max() > objective.horizon:
+        # Later steps are outside the task, and outside what a declared return_range speaks of.
+        kept = log.step_numbers < objective.horizon
+        log = evolve(
+            log,
+            offsets=offsets_of(log.lengths.clip(max=objective.horizon)),
+            ending=np.where(log.lengths > objective.horizon, Ending.HORIZON, log.ending),
+            **{name: getattr(log, name)[kept] for name in STEP_FIELDS},
+        )
+    return log
+
+
+def split_log(log: Episodes, seed: int, hold_out: bool) -> tuple[Episodes, Episodes | None]:
+    """A seeded shuffle after a canonical sort, so the split is blind to content and to the file's order."""
+    keys = content_keys(
+        log.offsets, log.first, log.ending, log.action, log.observation, log.reward.view(np.int64)
+    )
+    order = np.argsort(keys)[np.random.default_rng(derive_seed(seed, "split")).permutation(len(log))]
+    held = int(len(log) * HELD_OUT_SHARE) if hold_out else 0
+    return log.take(order[held:]), log.take(order[:held]) if hold_out else None
+
+
+def _sorted(labels: Labels) -> Labels:
+    def key(label: Any) -> tuple[bool, Any]:
+        return (False, label) if isinstance(label, int | float) else (True, repr(label))
+
+    return Labels(sorted(labels, key=key))
+
+
+def _as_logged(declared: Labels, logged: Labels) -> Labels:
+    """The declared actions, where 1 and "1" mean whichever of them the log has."""
+    spelled = {str(label): label for label in logged}
+    actions = Labels(
+        label if logged.code(label) != UNKNOWN else spelled.get(str(label), label) for label in declared
+    )
+    for label in logged:
+        if actions.code(label) == UNKNOWN:
+            raise DeclarationError(f"The log plays {label!r}, which is not among the declared actions.")
+    return actions

@@ -1,0 +1,221 @@
+"""Everything that changes in a run, and how it is saved and resumed."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from importlib import metadata
+from time import monotonic
+from typing import Any
+
+from attrs import asdict, evolve
+
+from pacframe.counts import Counts
+from pacframe.dataset import Dataset
+from pacframe.episodes import Episodes
+from pacframe.errors import InputError
+from pacframe.files.folder import RunFolder
+from pacframe.model import Model
+from pacframe.policy import Policy
+from pacframe.protocols import BatchEnvironment, Phase, State, View
+from pacframe.result import Result, Round
+from pacframe.running.certify import Ledger, blank_certificate
+from pacframe.running.lineup import Lineup
+from pacframe.running.meter import Meter
+from pacframe.running.seeds import derive_seed
+from pacframe.spec import Spec
+from pacframe.task import Task
+from pacframe.vocabulary import Need
+
+# A checkpoint waits at least this long, and long enough that saving takes a twentieth of the time.
+CHECKPOINT_SECONDS = 1.0
+_WORK_PER_SAVE = 20
+_SAVED = ("states", "result", "round", "idle_rounds", "finished")
+
+
+class Run:
+    def __init__(
+        self,
+        spec: Spec,
+        task: Task,
+        lineup: Lineup,
+        data: Dataset,
+        meter: Meter,
+        seed: int,
+        declared: frozenset[str],
+        source: Mapping[str, Any],
+        baseline: float | None = None,
+    ) -> None:
+        """`source` identifies the environment or log; `declared` holds the assumptions that may be used."""
+        self.spec, self.task, self.lineup, self.data, self.meter = spec, task, lineup, data, meter
+        self.seed, self.declared, self.live, self._baseline = (
+            seed,
+            declared,
+            meter.source is not None,
+            baseline,
+        )
+        self.states: dict[str, State] = {}
+        self.ledger = Ledger()
+        self.result: Result | None = None
+        self.round = self.idle_rounds = 0
+        self.finished = False
+        self._folder: RunFolder | None = None
+        self._checkpoint_due = monotonic() + CHECKPOINT_SECONDS
+        self.provenance = {
+            **source,
+            "recipe": lineup.recipe.name,
+            "seed": seed,
+            "components": lineup.describe(),
+            "versions": {name: metadata.version(name) for name in ("pacframe", "numpy", "numba")},
+        }
+
+    def view(self) -> View:
+        return View(
+            self.spec, self.task, self.data, self.task.delta, 0, self.task.budget, self.round, self.result
+        )
+
+    def seen_by(self, slot: str, view: View) -> View:
+        """Only evaluators make bounds, so only they divide δ. Others get it as a parameter."""
+        evaluators = self.lineup.evaluators
+        delta = self.task.delta / len(evaluators) if slot in evaluators else self.task.delta
+        return evolve(
+            view,
+            delta=delta,
+            seed=derive_seed(self.seed, slot, "round", self.round),
+            left=self.meter.left(slot),
+        )
+
+    def preflight(self) -> None:
+        """Lets each component refuse before any sampling."""
+        view = self.view()
+        for slot, member in self.lineup.members.items():
+            if preflight := getattr(member.component, "preflight", None):
+                if Need.FIXED_CANDIDATES in member.needs and view.proposed is None:
+                    proposed = self.lineup.policy_class.propose(
+                        self.seen_by("policy_class", view), self.lineup.planner
+                    )
+                    view = evolve(view, proposed=proposed)
+                preflight(self.seen_by(slot, view))
+
+    def end_round(self, result: Result, phase: Phase, finished: bool) -> Result:
+        found, earlier = result.certificate, self.result.rounds if self.result else ()
+        bounds = found.lower, found.upper, found.conditional_lower, found.conditional_upper
+        point = Round(found.episodes, found.steps, len(result.model.states), *bounds)
+        self.result = self._completed(evolve(result, rounds=(*earlier, point)), *self.lineup.recipe.notes)
+        self.data.end_round(phase.forget and not finished)
+        self.round, self.finished = self.round + 1, finished
+        # A checkpoint empties the journal, so it waits until the journal's episodes are back in the data.
+        replaying = self.meter.journal is not None and self.meter.journal.replaying
+        if finished or (monotonic() >= self._checkpoint_due and not replaying):
+            self.save()
+        return self.result
+
+    def _completed(self, result: Result, *notes: str) -> Result:
+        if not all(map(math.isfinite, self.spec.value_range(self.task.objective))):
+            notes += ("These are estimates only. For bounds, declare reward_range (--reward-range LOW HIGH) or "
+                      "return_range (--return-range LOW HIGH).",)  # fmt: skip
+        notes = tuple(dict.fromkeys(result.certificate.notes + notes))
+        codes = self.data.witness
+        return evolve(
+            result,
+            certificate=evolve(result.certificate, baseline=self._baseline, notes=notes),
+            provenance=self.provenance | ({"goal": self.spec.goal} if self.spec.goal else {}),
+            witness=None if codes is None else tuple(self.spec.actions[code] for code in codes.tolist()),
+        )
+
+    def abandon(self, reason: str) -> Result:
+        """The last whole round's result, saved. The checkpoint stays as it is, so a resumed run goes on from it."""
+        data, result = self.data, self.result
+        for piece in self.meter.unrecorded:
+            data.add(piece, count=False, keep=self._folder is not None and self._folder.saves_episodes)
+        if result is None:
+            policy = Policy.constant(data.actions, data.observations, 0)
+            model = Model.from_counts(
+                Counts.of(Episodes.empty(data.actions, data.observations), policy.automaton)
+            )
+            result = Result(model, policy, blank_certificate(self.spec, self.task, self.declared, 0, 0))
+        spent = {"episodes": data.episodes_played, "steps": data.steps_played, "epsilon": self.task.epsilon}
+        certificate = (
+            result.certificate if self.finished else evolve(result.certificate, status="incomplete", **spent)
+        )
+        result = self._completed(evolve(result, certificate=certificate), reason)
+        self.publish(result, with_episodes=True)
+        return result
+
+    def attach(self, folder: RunFolder) -> None:
+        """Saves to `folder` from now on, and first resumes from its checkpoint if it has one."""
+        saved = folder.open()
+        if saved is not None:
+            self._restore(saved)
+        self._folder = folder
+        if self.live and not isinstance(self.meter.source, BatchEnvironment):
+            self.meter.journal = folder.journal(self.round, self.data.observations)
+        if saved is None:
+            self.save()
+
+    @property
+    def _identity(self) -> dict[str, str]:
+        """What must not change between a run and its continuation, or a share of δ could be spent twice."""
+        spec = asdict(self.spec, recurse=False, filter=lambda field, _: field.name not in ("name", "notes"))
+        components = [(each["kind"], each["name"], each["options"]) for each in self.provenance["components"]]
+        facts = {
+            key: value for key, value in self.provenance.items() if key not in ("versions", "components")
+        }
+        facts |= spec | {"components": components, "objective": self.task.objective, "delta": self.task.delta}
+        return {key: repr(value) for key, value in facts.items()}
+
+    def save(self) -> None:
+        """Between rounds only, when every component's state is whole."""
+        if self._folder is None:
+            return
+        began = monotonic()
+        snapshot = {name: getattr(self, name) for name in _SAVED} | {
+            "identity": self._identity,
+            "asked": repr((self.task.epsilon, self.task.budget)),
+            "ledger": asdict(self.ledger, recurse=False),
+            "data": self.data.snapshot(),
+            "requests": self.meter.requests,
+            "explored": self.meter.explored,
+        }
+        self._folder.save_checkpoint(snapshot)
+        if self.meter.journal is not None:
+            self.meter.journal.restart(self.round)
+        if self.result is not None:
+            self.publish(self.result, with_episodes=self.finished)
+        self._checkpoint_due = monotonic() + max(CHECKPOINT_SECONDS, _WORK_PER_SAVE * (monotonic() - began))
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        for key, value in self._identity.items():
+            if saved["identity"].get(key) != value:
+                raise InputError(
+                    f"Cannot resume: {key} was {saved['identity'].get(key)}, and is now {value}. "
+                    "Only epsilon, the budgets and workers may change."
+                )
+        for name in _SAVED:
+            setattr(self, name, saved[name])
+        self.ledger = Ledger(**saved["ledger"])
+        self.data.restore(saved["data"])
+        self.meter.requests, self.meter.explored = saved["requests"], saved["explored"]
+        self.result = self.result and self._completed(self.result)
+        out_of_time = (
+            self.task.budget.seconds < math.inf
+            and self.result
+            and self.result.certificate.status == "incomplete"
+        )
+        if self.live and (out_of_time or saved["asked"] != repr((self.task.epsilon, self.task.budget))):
+            self.finished = False
+
+    def publish(self, result: Result, with_episodes: bool = True) -> None:
+        if self._folder is not None:
+            self._folder.save_result(result)
+            if with_episodes and self._folder.saves_episodes:
+                self._folder.save_episodes(self.data.episodes)
+
+    def retract(self) -> None:
+        """A declared fact was refuted, so an earlier round's certificate must not stay on disk."""
+        if self._folder is not None:
+            self._folder.retract()
+
+    def close(self) -> None:
+        if close := getattr(self.meter.source, "close", None):
+            close()

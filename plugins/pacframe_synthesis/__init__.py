@@ -1,0 +1,1 @@
+"""A pacframe plugin."""
