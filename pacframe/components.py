@@ -1,12 +1,17 @@
 """Turns what the user wrote (a name, "file.py:name", a class or an instance) into a configured component."""
 
+import dataclasses
 import hashlib
 import importlib.util
 import inspect
+import math
+import reprlib
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, get_type_hints
 
 import attrs
@@ -14,15 +19,16 @@ import msgspec
 import numpy as np
 
 from pacframe.errors import InputError, PacframeError, unknown_name
-from pacframe.protocols import Evaluator, Explorer, ModelLearner, Planner, PolicyClass
-from pacframe.registry import default_registry
+from pacframe.registry import KINDS, default_registry
+from pacframe.vocabulary import Need
 
-PROTOCOLS: dict[str, type] = {
-    "explorer": Explorer,
-    "learner": ModelLearner,
-    "planner": Planner,
-    "policy_class": PolicyClass,
-    "evaluator": Evaluator,
+# The method that makes an object a component of each kind.
+METHODS = {
+    "explorer": "advance",
+    "learner": "learn",
+    "planner": "plan",
+    "policy_class": "propose",
+    "evaluator": "advance",
 }
 
 
@@ -33,7 +39,7 @@ def names_a_file(reference: object) -> bool:
 def load_from_file(reference: str) -> Any:
     """The object that "file.py:name" names. The file may import its neighbours."""
     filename, _, name = reference.rpartition(":")
-    path = Path(filename).resolve()
+    path = Path(filename).expanduser().resolve()
     module_name = f"_pacframe_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     if module_name not in sys.modules:
         spec = importlib.util.spec_from_file_location(module_name, path)
@@ -43,7 +49,7 @@ def load_from_file(reference: str) -> Any:
         sys.path.append(str(path.parent))
         try:
             spec.loader.exec_module(module)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             del sys.modules[module_name]
             raise InputError(f"{filename} failed to load: {type(error).__name__}: {error}") from error
     found = vars(sys.modules[module_name])
@@ -53,16 +59,60 @@ def load_from_file(reference: str) -> Any:
 
 
 def locate(kind: str, choice: Any) -> Any:
-    """The class or instance behind a choice."""
+    """The class, factory function or instance behind a choice."""
+    if kind not in KINDS:
+        raise unknown_name("kind", kind, KINDS)
     if not isinstance(choice, str):
         return choice
+    if choice.endswith(".py"):
+        raise InputError(f"Say which class in {choice} is the {kind.replace('_', ' ')}: {choice}:Name.")
     return load_from_file(choice) if names_a_file(choice) else default_registry().entry(kind, choice).load()
 
 
-def option_fields(target: Any) -> dict[str, Any]:
-    """The attrs fields of a class or an instance that a user may set."""
-    cls = target if isinstance(target, type) else type(target)
-    return {field.alias: field for field in attrs.fields(cls) if field.init} if attrs.has(cls) else {}
+def name_of(choice: Any) -> str:
+    return choice if isinstance(choice, str) else getattr(choice, "__name__", type(choice).__name__)
+
+
+def is_factory(target: Any) -> bool:
+    return inspect.isclass(target) or inspect.isroutine(target) or isinstance(target, partial)
+
+
+def options_of(target: Any) -> dict[str, inspect.Parameter]:
+    """What its constructor takes by name, which for an attrs or data class is its fields."""
+    try:
+        parameters = inspect.signature(target if is_factory(target) else type(target)).parameters
+    except ValueError:  # a built-in type
+        return {}
+    return {
+        name: each
+        for name, each in parameters.items()
+        if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
+    }
+
+
+def option_type(target: Any, option: inspect.Parameter) -> Any:
+    """Each annotation is resolved alone, so that one imported only for type checkers spoils no other."""
+    if option.annotation is option.empty:
+        return type(option.default) if isinstance(option.default, bool | str) else Any
+    holder = SimpleNamespace(__annotations__={"option": option.annotation})
+    module = sys.modules.get(getattr(target, "__module__", ""))
+    try:
+        return get_type_hints(holder, vars(module) if module else {})["option"]
+    except (NameError, AttributeError):
+        return Any
+
+
+def listed(component: Any, attribute: str) -> frozenset[str]:
+    """A component's `needs` or `provides`, which may also be a single one."""
+    words = getattr(component, attribute, ())
+    return frozenset([words] if isinstance(words, str) else words)
+
+
+def needs_of(kind: str, component: Any) -> frozenset[str]:
+    """A learner that does not say gets whole episodes; one that reads only counts says `needs = ()`."""
+    if kind == "learner" and not hasattr(component, "needs"):
+        return frozenset({Need.HISTORIES})
+    return listed(component, "needs")
 
 
 def literal(value: Any) -> Any:
@@ -76,34 +126,52 @@ def literal(value: Any) -> Any:
 
 
 def _converted(value: Any, annotation: Any, what: str) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    spelled = literal(value)
+    if isinstance(value, np.generic):
+        value = value.item()
+    spelled = value.tolist() if isinstance(value, np.ndarray) and annotation is not Any else literal(value)
+    attempts = [spelled] if annotation is Any else [value, spelled, [spelled]]
     problems = []
-    for attempt in (spelled,) if annotation is Any else (value, spelled, [spelled]):
+    for attempt in attempts:
         try:
-            return msgspec.convert(attempt, annotation, strict=False)
+            converted = msgspec.convert(attempt, annotation, strict=False)
         except msgspec.ValidationError as error:
             problems.append(error)
-        except TypeError:  # a type that msgspec cannot check is left to the component's own validators
-            return value
-    raise InputError(f"{what} cannot be {value!r}: {problems[0]}.")
+        except (TypeError, NameError):  # a type that msgspec cannot check is left to the component
+            return literal(value)
+        else:
+            if isinstance(converted, float) and math.isnan(converted):
+                raise InputError(f"{what} cannot be NaN.")
+            return converted
+    raise InputError(f"{what} cannot be {reprlib.repr(value)}: {problems[0]}.")
+
+
+def checked_options(target: Any, options: Mapping[str, Any], name: str) -> dict[str, Any]:
+    """`options`, each as the type that its annotation names."""
+    known = options_of(target)
+    for option in sorted(options.keys() - known.keys()):
+        raise unknown_name(f"option of {name},", option, known)
+    return {
+        option: _converted(value, option_type(target, known[option]), f"The option {option!r} of {name}")
+        for option, value in options.items()
+    }
 
 
 def configure(target: Any, options: Mapping[str, Any], name: str) -> Any:
-    """An instance of `target` with `options`, each checked against its field's type and validators."""
-    fields = option_fields(target)
-    for option in options.keys() - fields.keys():
-        raise unknown_name(f"option of {name},", option, fields)
-    hints = get_type_hints(target if isinstance(target, type) else type(target)) if options else {}
-    values = {
-        option: _converted(value, hints.get(fields[option].name, Any), f"The option {option!r} of {name}")
-        for option, value in options.items()
-    }
+    """An instance of `target` with `options`, each checked against its type and by the constructor."""
+    values = checked_options(target, options, name)
+    if is_factory(target):
+        for option, its in options_of(target).items():
+            if its.default is its.empty and option not in values:
+                raise InputError(f"{name} needs its option {option!r}, which has no default.")
+        build = target
+    elif not values:
+        return target
+    elif attrs.has(type(target)) or dataclasses.is_dataclass(target):
+        build = partial(attrs.evolve if attrs.has(type(target)) else dataclasses.replace, target)
+    else:
+        raise InputError(f"This {name} is already made, so it takes no options; give its class.")
     try:
-        if inspect.isclass(target) or inspect.isfunction(target):
-            return target(**values)
-        return attrs.evolve(target, **values) if values else target
+        return build(**values)
     except PacframeError:
         raise
     except (TypeError, ValueError) as error:
@@ -113,11 +181,8 @@ def configure(target: Any, options: Mapping[str, Any], name: str) -> Any:
 def make(kind: str, choice: Any, options: Mapping[str, Any] | None = None) -> Any:
     """A component of this kind, ready to use. This is how a plugin gets another plugin's component."""
     component = configure(locate(kind, choice), options or {}, name_of(choice))
-    if kind in PROTOCOLS and not isinstance(component, PROTOCOLS[kind]):
-        method = next(name for name in vars(PROTOCOLS[kind]) if name[0] != "_")
-        raise InputError(f"{name_of(choice)} is no {kind.replace('_', ' ')}: it has no method {method!r}.")
+    if kind in METHODS and not callable(getattr(component, METHODS[kind], None)):
+        raise InputError(
+            f"{name_of(choice)} is no {kind.replace('_', ' ')}: it has no method {METHODS[kind]!r}."
+        )
     return component
-
-
-def name_of(choice: Any) -> str:
-    return choice if isinstance(choice, str) else getattr(choice, "__name__", type(choice).__name__)

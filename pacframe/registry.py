@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 from collections.abc import Iterable
 from functools import cache
 from importlib import metadata
@@ -22,6 +23,15 @@ BLOCK_VARIABLE = "PACFRAME_BLOCK"
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
+def canonical(name: str) -> str:
+    """Distribution names are equal up to case and separators."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _reason(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
 @frozen
 class Entry:
     kind: str  # a `Kind`, or "recipe"
@@ -36,9 +46,9 @@ class Entry:
             return self.target
         try:
             return resolve_name(self.target)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(
-                f"The {self.kind} {self.name!r} of plugin {self.plugin!r} failed: {error!r}"
+                f"The {self.kind} {self.name!r} of plugin {self.plugin!r} failed to load: {_reason(error)}"
             ) from error
 
 
@@ -50,24 +60,30 @@ class Registry:
         self.entries: dict[tuple[str, str], Entry] = {}
         self.problems: list[tuple[str, str]] = []  # (plugin, what went wrong)
         self.blocked: list[str] = []
+        self._packages: dict[str, tuple[str, str]] = {}  # each plugin's distribution and version
 
     def load_entry_points(self, block: Iterable[str] = ()) -> None:
         """pluggy's own loader stops at the first broken plugin, and hides a repeated name."""
-        points = [
-            (point, point.dist.name if point.dist else "", point.dist.version if point.dist else "")
-            for point in metadata.entry_points(group="pacframe")
-        ]
+        points = metadata.entry_points(group="pacframe")
+        # Metadata is parsed anew on every access, so each distribution's is read once.
+        headers = {dist: dist.metadata for dist in {point.dist for point in points} if dist}
+        found = [(headers[point.dist]["Name"], point.name, point) for point in points if point.dist]
+        unmatched = blocked = set(map(canonical, block))
         # Our own come first, so that installing a plugin never changes what an existing name means.
-        for point, distribution, version in sorted(
-            points, key=lambda p: (p[1] != "pacframe", p[0].name, p[1])
-        ):
-            if {point.name, distribution} & set(block):
-                self.blocked.append(point.name)
+        for distribution, name, point in sorted(found, key=lambda each: (each[0] != "pacframe", each[:2])):
+            names = {canonical(name), canonical(distribution)}
+            if names & blocked:
+                self.blocked.append(name)
+                unmatched = unmatched - names
                 continue
             try:
-                self.register(point.load(), point.name, distribution, version)
+                origin = distribution, headers[point.dist]["Version"]  # type: ignore[index]
+                self.register(point.load(), name, *origin)
+                self._packages[point.module.partition(".")[0]] = origin
             except (Exception, SystemExit) as error:
-                self._report(point.name, f"skipped: {type(error).__name__}: {error}")
+                self._report(name, f"skipped: {_reason(error)}")
+        for name in sorted(unmatched):
+            self._report(name, f"named in {BLOCK_VARIABLE}, but no such plugin or distribution is installed")
 
     def register(self, plugin: object, name: str, distribution: str = "", version: str = "") -> None:
         """Adds a module or object with `hookimpl`s; if that fails, nothing of it stays."""
@@ -107,6 +123,12 @@ class Registry:
         if (kind, name) not in self.entries:
             raise unknown_name(kind.replace("_", " "), name, self.names(kind))
         return self.entries[kind, name]
+
+    def origin(self, kind: str, name: str, cls: type) -> tuple[str | None, str | None]:
+        """The distribution and version behind a registered name, or else behind the class's package."""
+        if entry := self.entries.get((kind, name)):
+            return entry.distribution, entry.version
+        return self._packages.get(cls.__module__.partition(".")[0], (None, None))
 
     @property
     def recipes(self) -> list[Recipe]:

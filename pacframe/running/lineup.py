@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-import attrs
 from attrs import field, frozen
 
-from pacframe.components import configure, locate, make, name_of, option_fields
+from pacframe.components import (
+    checked_options,
+    is_factory,
+    listed,
+    locate,
+    make,
+    name_of,
+    names_a_file,
+    needs_of,
+    options_of,
+)
+from pacframe.digests import summarised
 from pacframe.errors import InputError, unknown_name
 from pacframe.protocols import Evaluator, Explorer, ModelLearner, Planner, PolicyClass
 from pacframe.recipe import Recipe
@@ -35,10 +47,48 @@ class Member:
     kind: str
     name: str
     component: Any
+    options: Mapping[str, Any]  # all of them, with the defaults
+
+    @classmethod
+    def of(cls, kind: str, choice: Any, recipe: Recipe, settings: Mapping[str, Any]) -> Member:
+        """The component with the recipe's options, and over them those of the user's that it has."""
+        name, target = name_of(choice), locate(kind, choice)
+        known = options_of(target)
+        given = dict(_addressed(recipe.options, name))
+        for label in (kind, kind.replace("_", "-"), name):
+            given |= {option: value for option, value in _addressed(settings, label) if option in known}
+        component = make(kind, choice, given)
+        if is_factory(target):
+            options = {option: its.default for option, its in known.items()}
+            options |= checked_options(target, given, name)
+        else:
+            options = {option: getattr(component, f"_{option}", None) for option in known}
+        return cls(kind, name, component, {key: getattr(component, key, options[key]) for key in options})
 
     @property
     def needs(self) -> frozenset[str]:
-        return frozenset(getattr(self.component, "needs", ()))
+        return needs_of(self.kind, self.component)
+
+    def answers_to(self, label: str) -> bool:
+        return label == self.name or label.replace("-", "_") == self.kind
+
+    def describe(self) -> dict[str, Any]:
+        """Its options and where it came from; a file's version is the hash of its text."""
+        distribution, version = default_registry().origin(self.kind, self.name, type(self.component))
+        if names_a_file(self.name):
+            source = Path(self.name.rpartition(":")[0]).expanduser().read_bytes()
+            version = f"sha256:{hashlib.sha256(source).hexdigest()[:16]}"
+        return {
+            "kind": self.kind,
+            "name": self.name,
+            "options": {option: summarised(value) for option, value in self.options.items()},
+            "distribution": distribution,
+            "version": version,
+        }
+
+
+def _addressed(options: Mapping[str, Any], label: str) -> list[tuple[str, Any]]:
+    return [(key.rpartition(".")[2], options[key]) for key in options if key.rpartition(".")[0] == label]
 
 
 @frozen
@@ -71,22 +121,7 @@ class Lineup:
         return any(need in member.needs for member in self.members.values())
 
     def describe(self) -> list[dict[str, Any]]:
-        """Each component with its options and the distribution that it came from."""
-        described = []
-        for member in self.members.values():
-            entry = default_registry().entries.get((member.kind, member.name))
-            values = (
-                attrs.asdict(member.component, recurse=False) if attrs.has(type(member.component)) else {}
-            )
-            plain = str | int | float | tuple | None
-            described.append({
-                "kind": member.kind,
-                "name": member.name,
-                "options": {name: value for name, value in values.items() if isinstance(value, plain)},
-                "distribution": entry and entry.distribution,
-                "version": entry and entry.version,
-            })  # fmt: skip
-        return described
+        return [member.describe() for member in self.members.values()]
 
 
 def offered_by_run(spec: Spec, task: Task, live: bool) -> frozenset[str]:
@@ -124,11 +159,13 @@ def select(choices: Choices, offered: frozenset[str]) -> Lineup:
     for recipe in recipes:
         lineup = _assemble(recipe, choices, offered)
         if not (unmet := _unmet(lineup, offered)):
-            return _with_options(lineup, choices.options)
+            _refuse_unused(choices.options, lineup)
+            return lineup
         refusals.append(unmet)
     if not refusals:
         raise InputError("No installed recipe can do this run; see `pacframe plugins`.")
-    raise InputError(" ".join(min(refusals, key=len)))
+    refusals.sort(key=len)
+    raise InputError(" ".join(refusals[0]))
 
 
 def _recipes_for_auto(recipes: Iterable[Recipe], choices: Choices, offered: frozenset[str]) -> list[Recipe]:
@@ -151,23 +188,7 @@ def _as_tuple(choice: Any) -> tuple[Any, ...]:
 
 def _assemble(recipe: Recipe, choices: Choices, offered: frozenset[str]) -> Lineup:
     def member(kind: str, choice: Any) -> Member:
-        name = name_of(choice)
-        defaults = {
-            key.rpartition(".")[2]: value
-            for key, value in recipe.options.items()
-            if key.startswith(f"{name}.")
-        }
-        # A required option has to be there when the component is first made.
-        required = [
-            option
-            for option, its in option_fields(locate(kind, choice)).items()
-            if its.default is attrs.NOTHING
-        ]
-        for key, value in choices.options.items():
-            owner, _, option = key.rpartition(".")
-            if option in required and owner.replace("-", "_") in (kind, name.replace("-", "_")):
-                defaults[option] = value
-        return Member(kind, name, make(kind, choice, defaults))
+        return Member.of(kind, choice, recipe, choices.options)
 
     members = {slot: member(slot, choices.slots.get(slot, getattr(recipe, slot))) for slot in SINGLE_SLOTS}
     evaluators = [
@@ -184,7 +205,7 @@ def _assemble(recipe: Recipe, choices: Choices, offered: frozenset[str]) -> Line
 
 def _unmet(lineup: Lineup, offered: frozenset[str]) -> list[str]:
     members = lineup.members.values()
-    provided = offered.union(*(getattr(member.component, "provides", ()) for member in members))
+    provided = offered.union(*(listed(member.component, "provides") for member in members))
     needy = {f"The {member.kind.replace('_', ' ')} {member.name!r}": member.needs for member in members}
     needy[f"The recipe {lineup.recipe.name!r}"] = lineup.recipe.needs
     return [
@@ -194,22 +215,14 @@ def _unmet(lineup: Lineup, offered: frozenset[str]) -> list[str]:
     ]
 
 
-def _with_options(lineup: Lineup, options: Mapping[str, Any]) -> Lineup:
-    members = dict(lineup.members)
-    settings: dict[str, dict[str, Any]] = {slot: {} for slot in members}
-    for key, value in options.items():
-        owner, _, option = key.rpartition(".")
-        slots = [
-            slot
-            for slot, each in members.items()
-            if each.name == owner or each.kind == owner.replace("-", "_")
-        ]
-        if not slots:
-            owners = {label for each in members.values() for label in (each.kind, each.name)}
-            raise unknown_name(f"component in the option {key!r},", owner, owners)
-        # "evaluator.x" goes to the evaluators that have an x; if none has, the first one says so.
-        for slot in [slot for slot in slots if option in option_fields(members[slot].component)] or slots[:1]:
-            settings[slot][option] = value
-    for slot, each in members.items():
-        members[slot] = attrs.evolve(each, component=configure(each.component, settings[slot], each.name))
-    return attrs.evolve(lineup, members=members)
+def _refuse_unused(options: Mapping[str, Any], lineup: Lineup) -> None:
+    members = lineup.members.values()
+    for key in options:
+        label, _, option = key.rpartition(".")
+        owners = [member for member in members if member.answers_to(label)]
+        if not owners:
+            labels = {label for member in members for label in (member.kind, member.name)}
+            raise unknown_name(f"component in the option {key!r},", label, labels)
+        known = {name for owner in owners for name in owner.options}
+        if option not in known:
+            raise unknown_name(f"option of {' or '.join(owner.name for owner in owners)},", option, known)
