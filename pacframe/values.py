@@ -21,6 +21,21 @@ from pacframe.task import Objective, number_between
 _RELATIVE_ERROR = 1e-11  # of a discounted value, against the largest possible one
 
 
+class PrecisionError(InputError):
+    """Rounding keeps a planner from proving its tolerance; `plan` is what it did prove."""
+
+    plan: Plan
+
+    @classmethod
+    def of(cls, plan: Plan, tolerance: float) -> "PrecisionError":
+        error = cls(
+            f"An accuracy of {tolerance:.3g} is finer than 64-bit floats can prove for this model and objective. "
+            f"The planner reached {plan.error:.3g}; ask for {2 * plan.error:.1g} or more."
+        )
+        error.plan = plan
+        return error
+
+
 def plan(
     model: Any,
     *,

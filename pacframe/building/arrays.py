@@ -13,7 +13,7 @@ from pacframe.model import Dense, Model, Outcomes
 
 # Wide enough for float32 input and for probabilities typed to six places. Such rows are rescaled.
 SUM_TOLERANCE = 1e-5
-_ROUNDING = 1e-14
+ROW_SUM_ROUNDING = 1e-14
 
 
 def check_size(states: int, actions: int, outcomes: int = 0) -> None:
@@ -29,7 +29,7 @@ def check_sums(sums: Floats, place: Callable[[int], str]) -> bool:
     wrong = np.flatnonzero(~(errors <= SUM_TOLERANCE))
     if wrong.size:
         raise InputError(f"The probabilities of {place(int(wrong[0]))} sum to {sums[wrong[0]]:.10g}, not 1.")
-    return bool(errors.max(initial=0.0) > _ROUNDING)
+    return bool(errors.max(initial=0.0) > ROW_SUM_ROUNDING)
 
 
 def from_arrays(transitions: Any, rewards: Any, start: Any) -> Model:

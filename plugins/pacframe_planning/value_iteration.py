@@ -1,4 +1,4 @@
-"""Value iteration."""
+"""Value iteration: v ← Tv from zero, until `bounds` proves the tolerance."""
 
 import math
 from typing import Literal
@@ -7,35 +7,45 @@ import numpy as np
 from attrs import frozen
 
 from pacframe import Model, Objective, Plan, Policy
-from pacframe.arrays import Floats, segment_sums
+from pacframe_planning.bounds import proven
+from pacframe_planning.horizon import backward_induction
+from pacframe_planning.tables import Table, centre, table_of
 
 
 @frozen
 class ValueIteration:
-    """Synchronous Bellman backups until the residual proves the tolerance."""
+    """Plain value iteration, or backward induction under a horizon."""
 
+    # "paper" makes exactly the iterations of Ronca and De Giacomo's Algorithm 1, line 14, under a discount.
     schedule: Literal["residual", "paper"] = "residual"
 
     def plan(self, model: Model, objective: Objective, tolerance: float) -> Plan:
-        outcomes, gamma = model.outcomes, objective.gamma
-        rewards = np.where(model.available, model.mean_reward, -np.inf)
-
-        def backup(values: Floats) -> Floats:
-            ahead = outcomes.probability * np.append(values, 0.0)[outcomes.successor]
-            return rewards + gamma * segment_sums(ahead, outcomes.offsets).reshape(model.shape)
-
-        values, rows = np.zeros(len(model.states)), []
+        table = table_of(model, objective)
         if objective.horizon:
-            for _ in range(objective.horizon):
-                worth = backup(values)
-                values = worth.max(axis=1)
-                rows.append(worth.argmax(axis=1))
-            return Plan(Policy.from_steps(model.automaton, np.array(rows[::-1])), values, 0.0)
-        ratio = 6 * np.abs(outcomes.reward).max() / (tolerance * (1 - gamma) ** 2)
-        left = math.ceil(math.log(max(ratio, 1)) / (1 - gamma))
-        while True:
-            worth = backup(values)
-            error = 2 * gamma * np.abs(worth.max(axis=1) - values).max() / (1 - gamma)
-            values, left = worth.max(axis=1), left - 1
-            if left <= 0 if self.schedule == "paper" else error <= tolerance:
-                return Plan(Policy.from_steps(model.automaton, worth.argmax(axis=1)), values, float(error))
+            return proven(backward_induction(model, table, objective.horizon, tolerance), tolerance)
+        return proven(self._discounted(model, table, objective.gamma, tolerance), tolerance)
+
+    def _discounted(self, model: Model, table: Table, gamma: float, tolerance: float) -> Plan:
+        largest_reward = float(np.abs(model.dynamics.reward).max())
+        # These suffice in exact arithmetic, so only rounding can leave the tolerance unproven after them.
+        iterations = paper_iterations(largest_reward, gamma, tolerance)
+        values = np.zeros(table.states + 1)
+        if iterations == 0:
+            first = Policy.from_steps(model.automaton, model.available.argmax(axis=1))
+            return Plan(first, values[:-1], 3 * largest_reward / (1 - gamma))
+        for _ in range(iterations):
+            if self.schedule == "residual":
+                centre(values, table)
+            backup = table.back_up(values, gamma)
+            values, bracket = backup.values, table.arithmetic.bracket(backup.residual, gamma)
+            if self.schedule == "residual" and bracket.ends_search(tolerance):
+                break
+        return backup.plan(model, bracket)
+
+
+def paper_iterations(largest_reward: float, gamma: float, epsilon: float) -> int:
+    """Line 14, with the 6 · R_max that the proof of Lemma 2 needs in place of 2 · R_max."""
+    if largest_reward == 0:
+        return 0
+    logarithm = math.log(6 * largest_reward) - math.log(epsilon) - 2 * math.log1p(-gamma)
+    return max(0, math.ceil(logarithm / (1 - gamma)))
