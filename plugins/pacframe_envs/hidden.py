@@ -6,10 +6,10 @@ from attrs import evolve, field, frozen, validators
 
 from pacframe import Model, Objective, Transition
 
-_CHANCE = [validators.ge(0), validators.le(1)]
-_CHANCES = validators.and_(validators.min_len(1), validators.deep_iterable(validators.and_(*_CHANCE)))
+_CHANCE: list[Any] = [validators.ge(0), validators.le(1)]
+_CHANCES: Any = validators.and_(validators.min_len(1), validators.deep_iterable(validators.and_(*_CHANCE)))
 _SIZE = [validators.ge(1), validators.le(100_000)]
-_CODE = validators.and_(validators.min_len(1), validators.deep_iterable(validators.ge(0)))
+_CODE: Any = validators.and_(validators.min_len(1), validators.deep_iterable(validators.ge(0)))
 
 
 def _pull(chance: float) -> dict[tuple[Any, float], float]:
@@ -94,6 +94,22 @@ class MalfunctionBandit:
             range(len(self.arms)),
             lambda pulls, arm, _: 0 if pulls == self.k else pulls + (arm == 0),
             lambda pulls, arm: _pull(0.0 if (pulls, arm) == (self.k, 0) else self.arms[arm]),
+        )
+
+
+@frozen
+class FirstStepBandit:
+    """The arms are reversed on an episode's first step alone, which looks like any step after a loss."""
+
+    arms: tuple[float, ...] = field(default=(0.8, 0.2), validator=_CHANCES)
+
+    def build(self, objective: Objective | None = None) -> Model:
+        return Model.from_transducer(
+            "first",
+            range(len(self.arms)),
+            lambda *_: "later",
+            lambda step, arm: _pull(self.arms[-1 - arm if step == "first" else arm]),
+            first_observation="lose",
         )
 
 
