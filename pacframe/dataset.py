@@ -43,7 +43,8 @@ class _Column:
 class Dataset:
     """Components read it; only the driver calls `add`, `end_round` and `restore`."""
 
-    def __init__(self, spec: Spec, keep_histories: bool) -> None:
+    def __init__(self, spec: Spec, keep_histories: bool, live: bool = True) -> None:
+        self.live = live
         self.actions = spec.actions
         self.observations = spec.observations or Labels()
         self.masks: Bools | None = None

@@ -155,6 +155,11 @@ class View:
         return self.task.objective
 
     @property
+    def live(self) -> bool:
+        """False on a log."""
+        return self.data.live
+
+    @property
     def episode_length(self) -> int:
         return self.spec.episode_length(self.task)
 
