@@ -1,16 +1,20 @@
 """Opens whatever the user names: an environment, a model or a log."""
 
+import inspect
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from pacframe.building.goals import with_goal
 from pacframe.components import configure, literal, load_from_file, names_a_file
 from pacframe.episodes import Episodes
 from pacframe.errors import EnvironmentFailed, InputError, PacframeError, unknown_name
 from pacframe.files.atomic import write_files
+from pacframe.files.documents import naming
 from pacframe.files.model import load_model, model_bytes
 from pacframe.limits import MAX_LOG_FILE_BYTES, check_file
 from pacframe.model import Model
@@ -30,7 +34,18 @@ def _resolve(source: Any, options: Options, objective: Objective | None) -> tupl
     elif names_a_file(source):
         source = _made(load_from_file(source), options, source)
     elif isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
-        return read_model(Path(source), options), {}
+        model = read_model(Path(source), options)
+        if (
+            objective is not None
+            and model.goal is None
+            and model.visits is None
+            and not model.outcomes.reward.any()
+        ):
+            raise InputError(
+                f"{source} has no rewards, so there is nothing to maximise. To pay 1 for reaching a label "
+                "that contains a word, give the option goal (--set goal=WORD)."
+            )
+        return model, {}
     elif not isinstance(source, type):
         return (source.build(objective) if hasattr(source, "build") else source), options
     else:
@@ -46,8 +61,14 @@ def _made(target: Any, options: Options, name: str) -> Any:
     """A class or a function is called with the options; anything else is the environment itself."""
     if attrs.has(target) or not callable(target):
         return configure(target, options, name)
+    arguments = {key: literal(value) for key, value in options.items()}
     try:
-        return target(**{key: literal(value) for key, value in options.items()})
+        with suppress(ValueError):  # a callable written in C may have no signature
+            inspect.signature(target).bind(**arguments)
+    except TypeError as error:
+        raise InputError(f"{name} does not fit the options given with --set: {error}.") from None
+    try:
+        return target(**arguments)
     except PacframeError:
         raise
     except Exception as error:
@@ -69,8 +90,8 @@ def open_environment(source: Any, options: Options, objective: Objective) -> Env
         raise InputError(f"{error} Or give gym:ID, a model file or file.py:name.")
     if opened is None:
         raise InputError(
-            f"{resolved!r} is no environment. Give a name, a Gymnasium environment, a Model, or an object with "
-            "spec, reset and step; for a device with reset and step alone, use pacframe.black_box."
+            f"{resolved!r} is no environment. Give a name, a Gymnasium environment, a Model, or an object "
+            "with spec, reset and step; for a device with reset and step alone, use pacframe.black_box."
         )
     if named:
         opened.spec = attrs.evolve(opened.spec, name=Path(source).name)
@@ -93,11 +114,19 @@ def refuse_options(options: Options, what: str) -> None:
         raise InputError(f"{what} has no option {next(iter(options))!r}.")
 
 
+def read_with_goal(read: Callable[[Path], Model], path: Path, options: Options) -> Model:
+    """Reads a model file whose only option is `goal`, and names the file in any complaint."""
+    for name in options.keys() - {"goal"}:
+        raise unknown_name("option of a model file", name, ["goal"])
+    with naming(path):
+        model = read(path)
+        return with_goal(model, str(options["goal"])) if "goal" in options else model
+
+
 def read_model(path: Path, options: Options) -> Model:
     check_file(path)
     if path.suffix.lower() == ".json":
-        refuse_options(options, "A JSON model")
-        return load_model(path)
+        return read_with_goal(load_model, path, options)
     model: Model | None = default_registry().hook.pacframe_read_model(path=path, options=options)
     if model is None:
         raise InputError(

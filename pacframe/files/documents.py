@@ -1,14 +1,19 @@
 """Versioned JSON documents, checked against a schema as they are read."""
 
+import codecs
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from pacframe.errors import InputError
-from pacframe.limits import check_file
+from pacframe.limits import MAX_MODEL_FILE_BYTES, check_file, check_limit
 
 VERSION = 1
+MAX_JSON_VALUES = 20_000_000
 Schema = TypeVar("Schema", bound="Document")
 
 
@@ -34,6 +39,30 @@ def document_bytes(kind: str, fields: dict[str, Any]) -> bytes:
     return b"{\n" + b",\n".join(lines) + b"\n}\n"
 
 
+def read_text(path: Path, limit: int = MAX_MODEL_FILE_BYTES) -> str:
+    check_file(path, limit)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Puts the file's name before any complaint that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if str(source) in str(error):
+            raise
+        raise type(error)(f"{source}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{source}: a label is nested too deeply.") from None
+
+
 def check_version(version: int, path: Path) -> None:
     if version != VERSION:
         raise InputError(
@@ -44,11 +73,22 @@ def check_version(version: int, path: Path) -> None:
 def read_document(path: Path, kind: str, schema: type[Schema]) -> Schema:
     check_file(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        header = msgspec.json.decode(text, type=_Header)
+        content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+        # Each value becomes an object, so a short file of tiny values can need more memory than a long one.
+        check_limit(sum(map(content.count, b",[{")), MAX_JSON_VALUES, f"values in {path}")
+        header = msgspec.json.decode(content, type=_Header)
         if header.format not in (None, f"pacframe-{kind}"):
             raise InputError(f"{path} is a {header.format} file, not a {kind}.")
         check_version(header.version, path)
-        return msgspec.json.decode(text, type=schema)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, OSError) as error:
-        raise InputError(f"{path} is not a valid {kind} file: {error}.") from None
+        return msgspec.json.decode(content, type=schema)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        read_text(path)  # names the line of a wrong encoding
+        problem = re.sub(r"\(byte (\d+)\)", lambda at: _position(content, int(at[1])), str(error))
+        raise InputError(f"{path} is not a valid {kind} file: {problem}.") from None
+
+
+def _position(content: bytes, offset: int) -> str:
+    line, column = content.count(b"\n", 0, offset) + 1, offset - content.rfind(b"\n", 0, offset)
+    return f"at line {line}, column {column}"

@@ -1,5 +1,6 @@
 """model.json, which people may also write by hand."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,19 +10,21 @@ from attrs import evolve
 
 from pacframe.building.transitions import Transition
 from pacframe.errors import InputError
-from pacframe.files.documents import Document, document_bytes, read_document
+from pacframe.files.documents import Document, document_bytes, naming, read_document
 from pacframe.files.policy import Memory
 from pacframe.labels import Labels, label_from_json, label_to_json
 from pacframe.model import Model
 
+_BATCH = 1 << 16
 
-class _Start(msgspec.Struct, forbid_unknown_fields=True):
+
+class _Start(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     state: Any
     observation: Any = msgspec.UNSET  # the state itself, where left out
     probability: float = 1.0
 
 
-class _Outcome(msgspec.Struct, forbid_unknown_fields=True):
+class _Outcome(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     state: Any
     action: Any
     next: Any  # null ends the episode
@@ -31,33 +34,46 @@ class _Outcome(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _ModelFile(Document):
-    start: list[_Start] | str | int
+    start: list[_Start] | _Start | str | int
     transitions: list[_Outcome]
-    states: list[Any] = []  # noqa: RUF012 (msgspec copies an empty default)
-    actions: list[Any] = []  # noqa: RUF012
-    observations: list[Any] = []  # noqa: RUF012
+    states: tuple[Any, ...] = ()
+    actions: tuple[Any, ...] = ()
+    observations: tuple[Any, ...] = ()
     return_range: tuple[float, float] | None = None
     goal: str | None = None
     partially_observable: bool = False
     memory: Memory | None = None
-    visits: list[list[Annotated[float, msgspec.Meta(ge=0)]]] | None = None
+    visits: list[list[Annotated[float, msgspec.Meta(ge=0, le=2**53)]]] | None = None
+
+
+def state_labels(model: Model) -> Labels:
+    """In a file None ends an episode, so states that include it are numbered."""
+    return Labels(range(len(model.states))) if any(label is None for label in model.states) else model.states
+
+
+def outcome_rows(model: Model) -> Iterator[tuple[int, int, int, int, float, float]]:
+    """(state, action, successor, observation, reward, probability), in codes."""
+    outcomes = model.outcomes
+    columns = *np.divmod(outcomes.rows, len(model.actions)), outcomes.successor, outcomes.observation
+    for first in range(0, len(outcomes.reward), _BATCH):
+        batch = (
+            column[first : first + _BATCH] for column in (*columns, outcomes.reward, outcomes.probability)
+        )
+        yield from zip(*(column.tolist() for column in batch), strict=True)
+
+
+def start_rows(model: Model) -> Iterator[tuple[int, int, float]]:
+    """(state, observation, probability), in codes."""
+    start = model.start
+    return zip(start.successor.tolist(), start.observation.tolist(), start.probability.tolist(), strict=True)
 
 
 def model_bytes(model: Model) -> bytes:
     states, actions, observations = (
-        label_to_json(tuple(labels)) for labels in (model.states, model.actions, model.observations)
+        label_to_json(tuple(labels)) for labels in (state_labels(model), model.actions, model.observations)
     )
-    if None in states:  # null is taken: it ends an episode
-        states = list(range(len(states)))
     observations = observations or ["start"]  # a model without data has met none
-    outcomes, start = model.outcomes, model.start
-    columns = [*np.divmod(outcomes.rows, len(actions)), outcomes.successor, outcomes.observation]
-    rows = zip(
-        *(column.tolist() for column in (*columns, outcomes.reward, outcomes.probability)), strict=True
-    )
-    firsts = zip(
-        start.successor.tolist(), start.observation.tolist(), start.probability.tolist(), strict=True
-    )
+    rows, firsts = outcome_rows(model), start_rows(model)
     fields = {
         "states": states,
         "actions": actions,
@@ -76,7 +92,7 @@ def model_bytes(model: Model) -> bytes:
         ],
         "return_range": model.return_range,
         "goal": model.goal,
-        "partially_observable": _is_partially_observable(model) or None,
+        "partially_observable": hides_state(model) or None,
         "memory": Memory.of(model.memory)
         if model.memory and len(model.memory.initial) == len(observations)
         else None,
@@ -85,7 +101,8 @@ def model_bytes(model: Model) -> bytes:
     return document_bytes("model", {name: value for name, value in fields.items() if value is not None})
 
 
-def _is_partially_observable(model: Model) -> bool:
+def hides_state(model: Model) -> bool:
+    """Whether it is a POMDP: what is seen does not determine the state."""
     try:
         return not model.automaton
     except InputError:
@@ -93,42 +110,49 @@ def _is_partially_observable(model: Model) -> bool:
 
 
 def load_model(path: Path) -> Model:
-    file = read_document(path, "model", _ModelFile)
-    try:
-        return _model(file)
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
+    with naming(path):
+        return _model(read_document(path, "model", _ModelFile))
 
 
 def _model(file: _ModelFile) -> Model:
-    def label(value: Any, otherwise: Any = None) -> Any:
-        return label_from_json(otherwise if value is msgspec.UNSET else value)
-
-    transitions = (
-        Transition(
-            label(row.state), label(row.action), label(row.observation, row.next), row.reward, row.probability, label(row.next)
-        )
-        for row in file.transitions
-    )  # fmt: skip
-    firsts = file.start if isinstance(file.start, list) else [_Start(file.start)]
+    firsts = file.start if isinstance(file.start, list | _Start) else _Start(file.start)
     model = Model.from_transitions(
-        transitions,
-        [(label(first.state), label(first.observation, first.state), first.probability) for first in firsts],
-        states=Labels(map(label, file.states)),
-        actions=Labels(map(label, file.actions)),
-        observations=Labels(map(label, file.observations)),
+        _transitions(file),
+        [
+            (_label(first.state), _label(first.observation, first.state), first.probability)
+            for first in (firsts if isinstance(firsts, list) else [firsts])
+        ],
+        states=map(_label, file.states),
+        actions=map(_label, file.actions),
+        observations=map(_label, file.observations),
         partially_observable=file.partially_observable or file.memory is not None,
     )
-    if file.memory is not None and file.memory.states != len(model.states):
-        raise InputError(f"memory has {file.memory.states} states, and the model {len(model.states)}.")
-    if file.visits is not None and [len(row) for row in file.visits] != [len(model.actions)] * len(
-        model.states
-    ):
+    states, actions = model.shape
+    if file.memory is not None and file.memory.states != states:
+        raise InputError(f"memory has {file.memory.states} states, and the model {states}.")
+    if file.visits is not None and [len(row) for row in file.visits] != [actions] * states:
         raise InputError("visits needs a row for each state, with an entry for each action.")
     return evolve(
         model,
-        memory=file.memory and file.memory.automaton(model.actions, model.observations),
+        memory=None if file.memory is None else file.memory.automaton(model.actions, model.observations),
         visits=None if file.visits is None else np.array(file.visits),
         return_range=file.return_range,
         goal=file.goal,
     )
+
+
+def _label(value: Any, otherwise: Any = None) -> Any:
+    value = otherwise if value is msgspec.UNSET else value
+    return value if type(value) in (int, str) else label_from_json(value)
+
+
+def _transitions(file: _ModelFile) -> Iterator[Transition]:
+    """Lets go of each row once it is read, which halves the memory for a large file."""
+    rows = file.transitions
+    rows.reverse()
+    while rows:
+        row = rows.pop()
+        seen = _label(row.observation, row.next)
+        yield Transition(
+            _label(row.state), _label(row.action), seen, row.reward, row.probability, _label(row.next)
+        )

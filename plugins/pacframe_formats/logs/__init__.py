@@ -1,0 +1,1 @@
+"""Readers turn their source into a `Table`, and `assemble` turns any table into `Episodes`."""

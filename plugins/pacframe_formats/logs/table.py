@@ -1,0 +1,115 @@
+"""A log's columns under our names, as every reader hands them over."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from difflib import get_close_matches
+
+import polars as pl
+from attrs import evolve, frozen
+
+from pacframe import InputError
+from pacframe.arrays import Ints
+from pacframe.errors import unknown_name
+
+REQUIRED = ("episode", "observation", "action", "reward")
+OPTIONAL = ("next_observation", "terminated", "truncated", "step")
+# Columns that only `write_log` adds: labels are spelled by pacframe.files.cells; why an episode was cut off.
+ESCAPED, ENDING = "pacframe_escaped", "pacframe_ending"
+_ALIASES = {"state": "observation", "next_state": "next_observation"}
+
+
+@frozen(eq=False)
+class Table:
+    name: str
+    frame: pl.DataFrame
+    headers: Mapping[str, str]  # what the user calls each column
+    place: Callable[[int], str]  # such as "line 12", for a row's index; may be slow
+    untyped: bool = False  # every cell is text, whatever it stands for
+    as_json: frozenset[str] = frozenset()  # the columns whose cells are JSON text
+    decimal_comma: bool = False  # the file's dialect suggests one
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    def error(self, row: int, column: str, problem: str) -> InputError:
+        return InputError(f"{self.name}, {self.place(int(row))}, column {self.headers[column]!r}: {problem}")
+
+    def cell(self, row: int, column: str) -> str:
+        """A cell as a message shows it."""
+        value = self.frame[column][int(row)]
+        shown = repr(value) if isinstance(value, str) and column not in self.as_json else str(value)
+        return shown if len(shown) <= 60 else f"{shown[:60]}…"
+
+    def text(self, column: str) -> pl.Series:
+        """A column as trimmed text, with null for an empty cell."""
+        cells = self.frame[column]
+        if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+            raise self.error(0, column, f"{self.cell(0, column)} is not a single number or word.")
+        text = cells.cast(pl.String).str.strip_chars()
+        if column in self.as_json:
+            text = text.str.strip_chars('" ')
+        return text.set(text == "", None)
+
+    def take(self, rows: Ints) -> Table:
+        place = self.place
+        return evolve(self, frame=self.frame[rows], place=lambda row: place(int(rows[row])))
+
+
+def _normal(header: str) -> str:
+    """`Next Observation`, `next-observation` and `nextObservation` are one name."""
+    return re.sub(r"[\s_\-\ufeff]", "", header).casefold()
+
+
+def our_names(columns: Mapping[str, str]) -> dict[str, str]:
+    """The user's mapping, checked."""
+    known = {_normal(name): name for name in REQUIRED + OPTIONAL}
+    known |= {_normal(alias): name for alias, name in _ALIASES.items()}
+    for name in columns:
+        if _normal(name) not in known:
+            raise unknown_name("log column", name, REQUIRED + OPTIONAL)
+    return {known[_normal(name)]: str(header) for name, header in columns.items()}
+
+
+def find_columns(headers: Sequence[str], columns: Mapping[str, str]) -> dict[str, list[int]]:
+    """For each of our columns that is there, the positions of the headers that could be it."""
+    given, normal = our_names(columns), [_normal(header) for header in headers]
+
+    def positions(name: str) -> list[int]:
+        return [at for at, header in enumerate(normal) if header == _normal(name)]
+
+    found = {
+        ours: [at for at, header in enumerate(headers) if header == theirs] or positions(theirs)
+        for ours, theirs in given.items()
+    }
+    taken = {at for candidates in found.values() for at in candidates}
+    # Beside an observation, a state is something else, such as a simulator's hidden one.
+    stands_in = not any(
+        at not in positions("state") for at in found.get("observation", positions("observation"))
+    )
+    names = {name: name for name in (*REQUIRED, *OPTIONAL, ESCAPED, ENDING)} | (_ALIASES if stands_in else {})
+    for name, ours in names.items():
+        if ours not in given and not found.get(ours):
+            found[ours] = [at for at in positions(name) if at not in taken]
+    return {ours: candidates for ours, candidates in found.items() if candidates}
+
+
+def match_columns(source: str, headers: Sequence[str], columns: Mapping[str, str]) -> dict[str, int]:
+    """The position of each of our columns among the headers."""
+    found, given = find_columns(headers, columns), our_names(columns)
+    for ours in (*given, *REQUIRED):
+        if ours not in found:
+            wanted = given.get(ours, ours)
+            others = [h for at, h in enumerate(headers) if h and [at] not in found.values()]
+            guess = next(iter(get_close_matches(wanted, others, n=1, cutoff=0.5)), "NAME")
+            listed = ", ".join(repr(header[:40]) for header in headers[:30]) or "none"
+            raise InputError(
+                f"{source} has no column {wanted!r}; its columns are {listed}. "
+                f"If it goes by another name, give --columns {ours}={guess}."
+            )
+    for ours, candidates in found.items():
+        if len(candidates) > 1:
+            first, second = (f"{headers[at]!r} (number {at + 1})" for at in candidates[:2])
+            raise InputError(f"{source} has two columns for {ours}, {first} and {second}. Rename one.")
+    return {ours: candidates[0] for ours, candidates in found.items()}

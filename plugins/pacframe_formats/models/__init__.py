@@ -1,0 +1,1 @@
+"""Model files other than JSON, which the core reads itself."""

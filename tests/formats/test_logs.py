@@ -1,0 +1,232 @@
+import gzip
+import json
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+from attrs import evolve
+
+import pacframe
+from format_helpers import AWKWARD, listed
+from pacframe import Ending, Episodes, InputError, read_log, write_log
+
+HEADER = "episode,observation,action,reward"
+CLEAN = f"{HEADER}\n1,a,left,0.5\n1,b,right,-1\n2,a,right,1250\n"
+EXPECTED = [
+    ("a", [("left", "b", 0.5), ("right", ..., -1.0)], Ending.UNSTATED),
+    ("a", [("right", ..., 1250.0)], Ending.UNSTATED),
+]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="log.csv", **columns):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return listed(read_log(path, columns))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "  "),
+        CLEAN.replace(",", ", ").replace("left", '"left"'),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("observation", "State").replace("reward", " REWARD "),
+        CLEAN.replace("-1", "−1").replace("1250", '"1,250.00"'),
+        "sep=;\n" + CLEAN.replace(",", ";").replace("0.5", "0,5").replace("1250", "1.250"),
+        'Reward by episode action and state\n"Exported, today",,,\n\n'
+        + CLEAN.replace("\n2", "\n\n,,,\n \n2")
+        + "\n",
+        f"{HEADER}\n1,a,left,0.5\n2,a,right,1250\n1,b,right,-1\n",
+        f'note,{HEADER},state\n5" nail,1,a,left,0.5,x\n"two\nlines",1,b,right,-1,y\n,2,a,right,1250,z\n',
+    ],
+)
+def test_a_file_as_people_save_it(read, text):
+    assert read(text) == EXPECTED
+
+
+def test_a_compressed_file(read):
+    assert read(gzip.compress(CLEAN.encode()), "log [1].csv.gz") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [
+        ("9", "10"),
+        ("0.5", "1e1"),
+        ("1700000000000000001", "1700000000000000002"),
+        ("2024-01-31T09:00:00", "2024-01-31 09:00:00.25"),
+        ("2024-03-31T12:00:00+02:00", "2024-03-31T11:00:00Z"),
+        ("31.12.2023 23:59", "01.01.2024 00:00"),
+        ("1/31/2024 9:00 AM", "1/31/2024 1:00 PM"),
+        ("31/01/24", "01/02/24"),
+        ("01/02/2024 9:00", "01/02/2024 10:00"),
+        ("31-Jan-2024", "1-Feb-2024"),
+        ("9:59:59", "10:00:00"),
+    ],
+)
+def test_steps_order_an_episode(read, early, late):
+    text = f"{HEADER},step\n1,b,right,-1,{late}\n2,a,right,1250,{late}\n1,a,left,0.5,{early}\n"
+    assert read(text) == EXPECTED
+
+
+def test_other_column_names(read):
+    text = CLEAN.replace(HEADER, "Customer,segment,reward,Net Sales")
+    assert read(text, episode="customer", state="segment", action="reward", reward="Net Sales") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("\n1,a,x,0\n\n1,b,x,oops", "line 4, column 'reward': 'oops' is not a number"),
+        ('\n1,"a\nb",x,0\n1,b,x,', "line 4, column 'reward': the reward is missing"),
+        ("\n1,a,x,inf", "line 2, column 'reward'.*finite"),
+        ("\n1,a,x,nan", "line 2, column 'reward'"),
+        ("\n1,a,,1", "line 2, column 'action'"),
+        ("\n1,3,x,1\n1,,x,1", "line 3, column 'observation'"),
+        ("\n1,a,x,1\n,a,x,1", "line 3, column 'episode'"),
+        ("\n1,a,x,0\n1,a,x,0,5", "line 3, column 5: the row has more cells"),
+        ('\n1,a,x,"1,250"', "line 2, column 'reward': '1,250' could mean 1250 or 1.25"),
+        ('\n1,a,x,0\n1,"a,x,0\n1,a,x,0', "line 3: a quoted cell"),
+        (",step\n1,a,x,0,0\n2,a,x,0,0\n1,b,x,0,0", "line 4, column 'step'.*already, on line 2"),
+        (",step\n1,a,x,0,2024-01-01\n1,b,x,0,soon", "line 3, column 'step'"),
+        (",step\n1,a,x,0,2024-01-01 10:00Z\n1,b,x,0,2024-01-01 11:00", "line 3, column 'step'"),
+        (",step\n1,a,x,0,01/02/2024\n1,b,x,0,02/01/2024", "column 'step'.*day or the month"),
+        (",Terminated\n1,a,x,0,yes\n1,b,x,0,no", "line 2, column 'Terminated'.*goes on at line 3"),
+        (",terminated\n1,a,x,0,0\n1,a,x,0,maybe", "line 3, column 'terminated'"),
+        (
+            ",next_observation\n1,a,x,0,b\n2,a,x,0,\n1,c,x,0,",
+            "line 2, column 'next_observation'.*'c'.*line 4",
+        ),
+        (",Reward\n1,a,x,0,0", "two columns for reward"),
+        ("\n", "no rows"),
+    ],
+)
+def test_a_bad_row_is_named(read, rows, message):
+    with pytest.raises(InputError, match=message):
+        read(HEADER + rows + "\n")
+
+
+def test_a_bad_file_is_explained(read):
+    with pytest.raises(InputError, match="--columns episode=episode_id"):
+        read(CLEAN.replace("episode", "episode_id"))
+    with pytest.raises(InputError, match="line 3: this is not UTF-8"):
+        read(CLEAN.replace(",b,", ",é,").encode("cp1252"))
+    with pytest.raises(InputError, match="Did you mean 'reward'"):
+        read(CLEAN, rewad="x")
+    with pytest.raises(InputError, match="not a valid Parquet"):
+        read(CLEAN, "log.parquet")
+    with pytest.raises(InputError, match="line 3: each line must be one JSON object"):
+        read('{"episode": 1}\n\n{"episode": \n', "log.jsonl")
+
+
+def test_how_an_episode_ends(read):
+    text = f"""{HEADER},next_observation,terminated,truncated
+1,0,0,1,5.0,TRUE,false
+2,0,0,2,,false,false
+3,0,0,3,1,,true
+4,0,0,4,,,
+5,0,0,5,,1,
+5,1,,,,,
+6,1,,,,0,
+"""
+    assert read(text) == [
+        (0, [(0, 5, 1.0)], Ending.TERMINATED),
+        (0, [(0, ..., 2.0)], Ending.HORIZON),
+        (0, [(0, 1, 3.0)], Ending.HORIZON),
+        (0, [(0, ..., 4.0)], Ending.UNSTATED),
+        (0, [(0, 1, 5.0)], Ending.TERMINATED),
+        (1, [], Ending.HORIZON),
+    ]
+
+
+def test_labels_keep_their_identity(read):
+    cells = ["007", "7", "7.0", "=1+1", "'=1+1", "NA", "null", "", "<script>", "a;b", "東京", "TRUE"]
+    text = HEADER + "".join(f"\n{at},{cell},{at % 2},0" for at, cell in enumerate(cells))
+    found = read(text)
+    assert [first for first, _, _ in found] == cells
+    assert {type(steps[0][0]) for _, steps, _ in found} == {int}
+    assert len(read(f"{HEADER}\n7,a,x,0\n007,a,x,0\n")) == 2
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
+@pytest.mark.parametrize("labels", [AWKWARD, [3, -1, 10], ["a", "b c", "é"], ["1", "2"], [(0, 1), (1, 0)]])
+def test_what_we_write_reads_back(tmp_path, suffix, labels):
+    steps = [(label, label, at / 3 - 1) for at, label in enumerate(labels)]
+    episodes = Episodes.from_lists([(labels[0], steps[:length], True) for length in (0, 1, 99, 0, 2, 1)])
+    episodes = evolve(episodes, ending=[*Ending, Ending.STOPPED])
+    episodes.observation[-1] = pacframe.UNKNOWN
+    write_log(episodes, tmp_path / f"log{suffix}")
+    assert repr(listed(read_log(tmp_path / f"log{suffix}"))) == repr(listed(episodes))
+
+
+def test_our_csv_is_safe_in_a_spreadsheet(tmp_path):
+    labels = ["=1+1", "+1", "-x", "@a", "007", "\t=1", "a;=1"]
+    write_log(
+        Episodes.from_lists([(label, [(label, label, 0)], True) for label in labels]), tmp_path / "log.csv"
+    )
+    cells = pl.read_csv(tmp_path / "log.csv", infer_schema=False)["action"].to_list()
+    assert cells == ["'=1+1", "'+1", "'-x", "'@a", "'007", '"\\t=1"', "a;=1"]
+    assert '"a;=1"' in (tmp_path / "log.csv").read_text()
+
+
+def test_json_lines_keep_their_types(read):
+    rows = [
+        {"episode": "e", "state": 7, "action": [0, 1], "reward": 1},
+        {"episode": "e", "state": "7", "action": "null", "reward": 0.5, "terminated": True, "info": {"a": 1}},
+    ]
+    text = "\ufeff" + "\r\n\r\n".join(map(json.dumps, rows))
+    assert read(text, "log.jsonl") == [(7, [((0, 1), "7", 1.0), ("null", ..., 0.5)], Ending.TERMINATED)]
+    with pytest.raises(InputError, match="line 3, column 'reward'"):
+        read(text.replace("0.5", '"much"'), "log.jsonl")
+
+
+def test_frames():
+    pd = pytest.importorskip("pandas")
+    columns = {"episode": [1, 2, 1], "state": ["b", "a", "a"], "action": ["right", "right", "left"]}
+    times = np.array(["2024-01-02", "2024-01-02", "2024-01-01"], "datetime64[ms]")
+    columns |= {"reward": [-1.0, 1250.0, 0.5], "step": times}
+    frame = pd.DataFrame(columns)
+    for source in (
+        frame,
+        frame.set_index(["episode", "step"]),
+        frame.convert_dtypes(),
+        frame.astype({"action": "category"}).assign(step=frame.step.dt.date),
+        frame.assign(step=frame.step.dt.tz_localize("UTC")),
+        pl.DataFrame(columns),
+        pl.LazyFrame(columns).cast({"state": pl.Categorical, "action": pl.Enum(["left", "right", "other"])}),
+    ):
+        assert listed(read_log(source)) == EXPECTED
+    with pytest.raises(InputError, match=r"row 1 .*column 'state'"):
+        read_log(frame.assign(state=["a", None, "b"]))
+
+
+def test_frames_with_vectors_and_gaps():
+    pd = pytest.importorskip("pandas")
+    columns = {"episode": [0, 0], "observation": [[0, 1], [1, 1]], "action": [2.0, None], "reward": [1, None]}
+    for source in (pd.DataFrame(columns), pl.DataFrame(columns)):
+        assert repr(listed(read_log(source))) == repr([((0, 1), [(2, (1, 1), 1.0)], Ending.UNSTATED)])
+
+
+def test_the_order_of_rows_changes_nothing(tmp_path):
+    rng = random.Random(0)
+    rows = [
+        f"e{episode},{rng.choice('abc')},{rng.choice('xy')},{rng.random():.2f},{step}"
+        for episode in range(200)
+        for step in range(rng.randint(1, 5))
+    ]
+    for name in ("sorted", "shuffled"):
+        (tmp_path / "log.csv").write_text("\n".join([f"{HEADER},step", *rows]))
+        pacframe.fit(tmp_path / "log.csv", horizon=4, markov=True, reward_range=(0, 1), out=tmp_path / name)
+        rng.shuffle(rows)
+    for name in ("policy.json", "model.json", "certificate.json"):
+        assert (tmp_path / "sorted" / name).read_text() == (tmp_path / "shuffled" / name).read_text()
