@@ -7,16 +7,15 @@ import click
 
 import pacframe
 from pacframe.cli import options
+from pacframe.cli.inspect import objective_options, objective_or_default, power_of_ten, print_figures
 
-_DEFAULT_DISCOUNT = 0.95
 _UNITS = {"years": 31_557_600, "days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
 
 
 @click.command()
 @click.argument("model", required=False)
 @click.option("--recipe", required=True, metavar="NAME", help="A paper's recipe, such as rdp-2.")
-@click.option("--horizon", type=int, help="Maximise the sum of this many rewards.")
-@click.option("--discount", type=float, help=f"Or the discounted sum.  [default: {_DEFAULT_DISCOUNT}]")
+@objective_options
 @options.accuracy
 @click.option("--states", type=int, help="The number of states, where no MODEL is given.")
 @click.option("--actions", type=int, help="The number of actions, where no MODEL is given.")
@@ -27,15 +26,14 @@ _UNITS = {"years": 31_557_600, "days": 86_400, "hours": 3_600, "minutes": 60, "s
 def budget(model: str | None, recipe: str, steps_per_second: float, as_json: bool, **given: Any) -> None:
     """What a paper's theorem demands, for a MODEL (a file or a built-in name) or for given sizes."""
     from pacframe.cli.console import print_json, working
-    from pacframe.cli.inspect import power_of_ten, print_figures
     from pacframe.registry import default_registry
     from pacframe.sources import refuse_options
     from pacframe.task import number_between, whole_number
 
+    objective = objective_or_default(given["horizon"], given["discount"])
     given = {name: value for name, value in given.items() if value is not None}
-    discount = given.get("discount", None if "horizon" in given else _DEFAULT_DISCOUNT)
     accuracy = {name: given[name] for name in ("epsilon", "delta") if name in given}
-    task = pacframe.Task(pacframe.Objective(given.get("horizon"), discount), **accuracy)
+    task = pacframe.Task(objective, **accuracy)
     sizes = {
         key: whole_number(key, given[key]) for key in ("states", "actions", "max_states") if key in given
     }
@@ -55,7 +53,7 @@ def budget(model: str | None, recipe: str, steps_per_second: float, as_json: boo
     if cost.get("log10_steps") is not None:
         timing = {"steps_per_second": speed, "log10_seconds": cost["log10_steps"] - math.log10(speed)}
     if as_json:
-        asked = {"horizon": given.get("horizon"), "discount": discount, "epsilon": task.epsilon}
+        asked = {"horizon": objective.horizon, "discount": objective.discount, "epsilon": task.epsilon}
         print_json({"recipe": recipe, **asked, "delta": task.delta, **cost, **timing})
         return
     click.echo(f"{recipe} at {task.objective}, ε = {task.epsilon:g} and δ = {task.delta:g}:")

@@ -1,6 +1,6 @@
 """`pacframe inspect`, and the printing of figures that plugins return."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import Any
 
@@ -10,11 +10,25 @@ import pacframe
 from pacframe.cli import options
 
 _LOGARITHM = "log10_"
+_DEFAULT_DISCOUNT = 0.95
+
+
+def objective_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For commands that can do without an objective."""
+    discount = f"Maximise the discounted sum instead.  [default: {_DEFAULT_DISCOUNT}]"
+    command = click.option("--discount", type=float, help=discount)(command)
+    return click.option("--horizon", type=int, help="Maximise the sum of this many rewards.")(command)
+
+
+def objective_or_default(horizon: int | None, discount: float | None) -> "pacframe.Objective":
+    return pacframe.Objective(
+        horizon, _DEFAULT_DISCOUNT if horizon is None and discount is None else discount
+    )
 
 
 @click.command()
 @click.argument("model")
-@options.objective
+@objective_options
 @options.settings
 @options.as_json
 def inspect(
@@ -24,7 +38,7 @@ def inspect(
     from pacframe.cli.console import print_json, working
     from pacframe.registry import default_registry
 
-    objective = None if horizon is None and discount is None else pacframe.Objective(horizon, discount)
+    objective = objective_or_default(horizon, discount)
     with working():
         known = pacframe.open_model(model, options, objective)
         figures = default_registry().hook.pacframe_inspect(model=known, objective=objective)
@@ -66,7 +80,7 @@ def _row(name: str, value: Any) -> tuple[str, str]:
 def power_of_ten(exponent: float) -> str:
     """10 to this power, also where that is past the range of a float."""
     if abs(exponent) < 300:
-        return f"{10**exponent:,.0f}" if 3 <= exponent < 9 else f"{10**exponent:.4g}"
+        return f"{10**exponent:,.0f}" if 3 <= exponent < 7 else f"{10**exponent:.4g}"
     if abs(exponent) > 1e9:  # the leading digits are lost in the exponent's own rounding
         return f"10^({exponent:.4g})"
     return f"{Context(4, Emin=MIN_EMIN, Emax=MAX_EMAX).power(10, Decimal(exponent)):g}"

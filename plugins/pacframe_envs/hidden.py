@@ -9,7 +9,11 @@ from pacframe import Model, Objective, Transition
 _CHANCE: list[Any] = [validators.ge(0), validators.le(1)]
 _CHANCES: Any = validators.and_(validators.min_len(1), validators.deep_iterable(validators.and_(*_CHANCE)))
 _SIZE = [validators.ge(1), validators.le(100_000)]
-_CODE: Any = validators.and_(validators.min_len(1), validators.deep_iterable(validators.ge(0)))
+_CODE: Any = validators.and_(
+    validators.min_len(1),
+    validators.max_len(1000),
+    validators.deep_iterable(validators.and_(validators.ge(0), validators.lt(1000))),
+)
 
 
 def _pull(chance: float) -> dict[tuple[Any, float], float]:
