@@ -3,9 +3,10 @@
 import numpy as np
 from attrs import frozen
 
-from pacframe.arrays import LOST, Floats, Ints, as_codes, offsets_of, segment_indices
-from pacframe.kernels import follow_all
-from pacframe.limits import MAX_STATES, check_limit
+from pacframe.arrays import LOST, RANDOM, Bools, Floats, Ints, as_codes, as_floats, as_offsets
+from pacframe.jit import inlined, kernel
+from pacframe.kernels import begin, follow, slot_of
+from pacframe.limits import MAX_OUTCOMES, MAX_PAIRS, MAX_POLICY_ENTRIES, MAX_STATES, check_limit
 from pacframe.policy import Policy
 
 
@@ -16,7 +17,7 @@ class Product:
     offsets: Ints  # row pair · A + action; empty where the policy never plays that action
     source: Ints  # each outcome's place in the original table
     successor: Ints
-    rows: Ints  # (runs, pairs): the row that the policy uses
+    rows: Ints  # (runs, pairs): the row that the policy uses, or RANDOM where it draws among the pair's
     start: Ints
     state: Ints  # each pair's state in the original table
 
@@ -32,45 +33,75 @@ def product(
 ) -> Product:
     """`policy` has the table's label codes. `start` holds start states, and `first` their observations."""
     automaton, actions = policy.automaton, len(policy.automaton.actions)
-    memories = automaton.size + 1  # the last one is LOST
-    table = np.column_stack([policy.table, np.full(len(policy.table), policy.fallback)])
-    playable = np.zeros((memories, actions), np.bool_)
-    playable[np.arange(memories), table] = True
+    # LOST, which is −2, and RANDOM, which is −1, index the columns that are added at the end.
+    table = np.column_stack([policy.table, np.full((len(policy.table), -LOST), policy.fallback, np.int32)])
+    playable = np.zeros((table.shape[1], actions + 1), np.bool_)
+    playable[np.arange(table.shape[1]), table] = True
+    playable[playable[:, RANDOM]] = True
+    known = as_offsets(offsets), as_codes(successor), as_codes(observation), as_floats(reward)
+    memory, begins = (automaton.table, automaton.reward_cuts, playable), (as_codes(start), as_codes(first))
 
-    def key(state: Ints, memory: Ints) -> Ints:
-        return state.astype(np.int64) * memories + np.where(memory == LOST, memories - 1, memory)
+    most_pairs = min(MAX_STATES, MAX_PAIRS // actions)
+    room = max(len(offsets) // actions, len(start)), len(successor)
+    while True:
+        slots = np.full(2 << int(room[0] + 1).bit_length(), -1, np.int32)
+        pairs, starts = np.empty((room[0] + 1, 2), np.int32), np.empty(len(start), np.int64)
+        rows = np.zeros(len(pairs) * actions + 1, np.int64)
+        source, target = np.empty(room[1], np.int64), np.empty(room[1], np.int32)
+        met, listed = _explore(known, memory, begins, slots, (pairs, starts, rows, source, target))
+        check_limit(met, most_pairs, "(state, memory) pairs")
+        check_limit(listed, MAX_OUTCOMES, "outcomes of the model with the policy's memory")
+        if met <= room[0] and listed <= room[1]:
+            break
+        room = min(4 * room[0], most_pairs), min(4 * room[1], MAX_OUTCOMES)
+    check_limit(met * len(table), MAX_POLICY_ENTRIES, "entries of the policy over (state, memory) pairs")
+    played = table[:, pairs[:met, 1]]
+    used = np.where(played == RANDOM, RANDOM, np.arange(0, met * actions, actions) + played)
+    state = pairs[:met, 0].astype(np.int64)
+    return Product(rows[: met * actions + 1], source[:listed], target[:listed], used, starts, state)
 
-    def expand(pairs: Ints) -> tuple[Ints, Ints, Ints]:
-        state, memory = np.divmod(pairs, memories)
-        which, action = np.nonzero(playable[memory])
-        source, gathered = segment_indices(offsets, state[which] * actions + action)
-        lengths = np.zeros((len(pairs), actions), np.int64)
-        lengths[which, action] = np.diff(gathered)
-        held, played = (np.repeat(column, np.diff(gathered)) for column in (memory[which], action))
-        held = np.where(held == memories - 1, LOST, held)
-        held = follow_all(
-            automaton.table, automaton.reward_cuts, held, played, observation[source], reward[source]
-        )
-        return (
-            lengths.ravel(),
-            source,
-            np.where(successor[source] >= 0, key(successor[source], held), successor[source]),
-        )
 
-    starts = key(start, np.array([automaton.begin(seen) for seen in first.tolist()], np.int64))
-    met: set[int] = set()
-    frontier = starts
-    while new := set(frontier[frontier >= 0].tolist()) - met:
-        met |= new
-        check_limit(len(met), MAX_STATES, "(state, memory) pairs")
-        frontier = np.unique(expand(np.fromiter(new, np.int64))[2])
-    pairs = np.sort(np.fromiter(met, np.int64))
-    lengths, source, targets = expand(pairs)
-    return Product(
-        offsets_of(lengths),
-        source,
-        as_codes(np.where(targets >= 0, np.searchsorted(pairs, targets), targets)),
-        np.arange(len(pairs)) * actions + table[:, pairs % memories],
-        np.searchsorted(pairs, starts),
-        pairs // memories,
-    )
+@inlined
+def _number(slots: Ints, pairs: Ints, met: int, state: int, memory: int) -> int:
+    """The pair's number, which is `met` if it is new."""
+    slot = slot_of(state * 1_000_003 + memory, len(slots))
+    while slots[slot] >= 0 and (pairs[slots[slot], 0] != state or pairs[slots[slot], 1] != memory):
+        slot = (slot + 1) & (len(slots) - 1)
+    if slots[slot] < 0:
+        slots[slot], pairs[met, 0], pairs[met, 1] = met, state, memory
+    return np.int64(slots[slot])  # type: ignore[return-value]
+
+
+@kernel
+def _explore(
+    known: tuple[Ints, Ints, Ints, Floats],
+    policy: tuple[Ints, Floats, Bools],
+    begins: tuple[Ints, Ints],
+    slots: Ints,
+    found: tuple[Ints, Ints, Ints, Ints, Ints],
+) -> tuple[int, int]:
+    """Breadth first. Returns the numbers of pairs and outcomes, as soon as one is past the room for them."""
+    offsets, successor, observation, reward = known
+    table, cuts, playable = policy
+    start, first = begins
+    pairs, starts, rows, source, target = found
+    actions, pair, met, listed = playable.shape[1] - 1, 0, 0, 0
+    for index in range(len(start)):
+        starts[index] = _number(slots, pairs, met, start[index], begin(table, first[index]))
+        met = max(met, starts[index] + 1)
+    while pair < met:
+        state, memory = pairs[pair, 0], pairs[pair, 1]
+        for action in range(actions):
+            row = state * actions + action
+            for outcome in range(offsets[row], offsets[row + playable[memory, action]]):
+                if met == len(pairs) or listed == len(source):
+                    return met, listed + 1
+                source[listed], target[listed] = outcome, successor[outcome]
+                if successor[outcome] >= 0:
+                    held = follow(table, cuts, memory, action, observation[outcome], reward[outcome])
+                    target[listed] = _number(slots, pairs, met, successor[outcome], held)
+                    met = max(met, target[listed] + 1)
+                listed += 1
+            rows[pair * actions + action + 1] = listed
+        pair += 1
+    return met, listed

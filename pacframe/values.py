@@ -1,24 +1,27 @@
 """`plan` and `value`: what a known model allows without sampling."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from pacframe.arrays import Floats, Ints, as_offsets, segment_indices, segment_sums
+from pacframe.arrays import Bools, Floats
+from pacframe.chain import Chain
 from pacframe.components import make
 from pacframe.errors import InputError
-from pacframe.kernels import back_up
 from pacframe.labels import Labels
 from pacframe.model import Model, Outcomes
 from pacframe.policy import Policy
-from pacframe.product import product
 from pacframe.protocols import Plan, Planner
 from pacframe.sources import open_model
 from pacframe.task import Objective, number_between
 
-_RELATIVE_ERROR = 1e-11  # of a discounted value, against the largest possible one
+DEFAULT_EPSILON = 1e-6
+_RELATIVE_ERROR = 1e-13  # of a discounted value, against the largest reward, unless rounding forbids it
+_WORST_RELATIVE_ERROR = 1e-4  # that rounding may leave unproven, against the largest value
 
 
 class PrecisionError(InputError):
@@ -27,10 +30,10 @@ class PrecisionError(InputError):
     plan: Plan
 
     @classmethod
-    def of(cls, plan: Plan, tolerance: float) -> "PrecisionError":
+    def of(cls, plan: Plan, tolerance: float) -> PrecisionError:
         error = cls(
-            f"An accuracy of {tolerance:.3g} is finer than 64-bit floats can prove for this model and objective. "
-            f"The planner reached {plan.error:.3g}; ask for {2 * plan.error:.1g} or more."
+            f"An accuracy of {tolerance:.3g} is finer than 64-bit floats can prove for this model and "
+            f"objective. The planner reached {plan.error:.3g}; ask for {3 * plan.error:.1g} or more."
         )
         error.plan = plan
         return error
@@ -41,19 +44,29 @@ def plan(
     *,
     horizon: int | None = None,
     discount: float | None = None,
-    epsilon: float = 1e-6,
+    epsilon: float | None = None,
     planner: Any = "auto",
     options: Mapping[str, Any] | None = None,
 ) -> Plan:
-    """An ε-optimal policy, from every state, for a model, a model file or a built-in domain."""
-    objective, tolerance = Objective(horizon, discount), number_between("epsilon", epsilon, 0, math.inf)
+    """An ε-optimal policy, from every state, for a model, a model file or a built-in domain.
+
+    Without `epsilon` it is 1e-6 or, where floats cannot prove that, as close as they can.
+    """
+    objective = Objective(horizon, discount)
+    tolerance = DEFAULT_EPSILON if epsilon is None else number_between("epsilon", epsilon, 0, math.inf)
     options = options or {}
     planning = {
         key.removeprefix("planner."): value for key, value in options.items() if key.startswith("planner.")
     }
     solver: Planner = make("planner", planner, planning)
     own = {key: value for key, value in options.items() if not key.startswith("planner.")}
-    return solver.plan(open_model(model, own, objective), objective, tolerance)
+    known = open_model(model, own, objective)
+    try:
+        return solver.plan(known, objective, tolerance)
+    except PrecisionError as error:
+        if epsilon is not None:
+            raise
+        return error.plan
 
 
 def value(
@@ -69,63 +82,45 @@ def value(
     if not isinstance(policy, Policy):
         raise InputError(f"value takes a Policy, not a {type(policy).__name__}; see Policy.from_table.")
     known = open_model(model, options, objective)
-    policy = policy.recoded(known.actions, known.observations)
-    if policy.table.min(initial=policy.fallback) < 0:
-        raise InputError("value takes a deterministic policy.")
-    outcomes, start, rewards = known.outcomes, known.start.successor, known.mean_reward.ravel()
-    rows = np.arange(policy.table.shape[1]) * len(known.actions) + policy.table
-    if not (_tracks_state(policy, known) and known.available.ravel()[rows].all()):
-        columns = outcomes.offsets, outcomes.successor, outcomes.observation, outcomes.reward
-        joint = product(policy, *columns, start, known.start.observation)
-        kept = (
-            column[joint.source] for column in (outcomes.probability, outcomes.observation, outcomes.reward)
-        )
-        probability, observation, reward = kept
-        outcomes = Outcomes(joint.offsets, probability, joint.successor, observation, reward)
-        rewards = np.where(
-            np.diff(joint.offsets) > 0, segment_sums(probability * reward, joint.offsets), np.nan
-        )
-        rows, start = joint.rows, joint.start
-    found = float(known.start.probability @ _values(outcomes, rewards, rows, policy.starts, objective)[start])
+    chain = Chain.of(policy.recoded(known.actions, known.observations), known)
+    if objective.horizon is None:
+        values, end = _stationary_values(chain, objective), int(policy.starts[-1])
+    else:
+        values, end = np.zeros(chain.rows.shape[1]), objective.horizon
+    chain.back_up(np.diff(np.append(policy.starts, end).clip(max=end)), objective.gamma, values)
+    found = float(known.start.probability @ values[chain.start])
     if math.isnan(found):
         raise InputError("The policy plays an action in a state where the model does not have it.")
     return found
 
 
-def _tracks_state(policy: Policy, model: Model) -> bool:
-    """Whether the policy's memory is always the model's state, which saves building their product."""
-    if model.memory is None and not model.markov:
-        return False
-    if model.memory is not None and not model.memory.is_markov:
-        return False  # its outcomes' mean rewards need not follow its edges
-    return policy.automaton.fingerprint == model.automaton.fingerprint
-
-
-def _values(outcomes: Outcomes, rewards: Floats, rows: Ints, starts: Ints, objective: Objective) -> Floats:
-    """Backs up run by run from the end. A row without outcomes has the reward NaN, which spreads."""
-    if objective.horizon is None:
-        values, end = _stationary_values(outcomes, rewards, rows[-1], objective), int(starts[-1])
-    else:
-        values, end = np.zeros(rows.shape[1]), objective.horizon
-    ends = np.append(starts[1:], end).clip(max=end)
-    table = outcomes.offsets, outcomes.successor, outcomes.probability, rewards
-    back_up(*table, as_offsets(rows), as_offsets((ends - starts).clip(min=0)), objective.gamma, values)
-    return values
-
-
-def _stationary_values(outcomes: Outcomes, rewards: Floats, rows: Ints, objective: Objective) -> Floats:
-    """A policy's values are the optimal ones of the model in which it is the only choice."""
-    if np.isnan(rewards[rows]).any():
+def _stationary_values(chain: Chain, objective: Objective) -> Floats:
+    """The last run's values are the optimal ones of the model in which it is the only choice."""
+    undefined, rows = _undefined(chain), chain.rows[-1]
+    if undefined.all():
         return np.full(len(rows), np.nan)
-    chosen, offsets = segment_indices(outcomes.offsets, rows)
-    successor, states = outcomes.successor[chosen], Labels(range(len(rows)))
-    chain = Outcomes(offsets, outcomes.probability[chosen], successor, successor, outcomes.reward[chosen])
-    model = Model(states, Labels(range(1)), states, chain, Outcomes([0, 1], [1.0], [0], [0], [0.0]))
-    scale = (
-        max(float(np.abs(rewards[rows]).max()), np.finfo(np.float64).tiny ** 0.5)
-        * objective.effective_horizon
+    rows = np.where(undefined, rows[undefined.argmin()], rows)  # any row will do where no value is kept
+    states = Labels(range(len(rows)))
+    model = Model(
+        states, Labels(range(1)), states, chain.only(rows), Outcomes([0, 1], [1.0], [0], [0], [0.0])
     )
-    # Rounding in one backup is amplified by 1/(1 − γ), so no planner can prove less than that.
-    tolerance = scale * max(_RELATIVE_ERROR, 1e-14 * objective.effective_horizon)
-    planner: Planner = make("planner", "auto")
-    return planner.plan(model, objective, tolerance).values.copy()
+    scale = max(float(np.abs(chain.rewards[rows]).max()), 1e-150)
+    try:
+        values = make("planner", "auto").plan(model, objective, _RELATIVE_ERROR * scale).values
+    except PrecisionError as error:
+        values = error.plan.values
+        if error.plan.error > _WORST_RELATIVE_ERROR * max(scale, np.abs(values).max()):
+            raise InputError(
+                f"The discount {objective.gamma!r} is too close to 1 for 64-bit floats."
+            ) from None
+    return np.where(undefined, np.nan, values)
+
+
+def _undefined(chain: Chain) -> Bools:
+    """The states from which the last run can come to an action that the model lacks."""
+    marks = 0 * chain.rewards[chain.rows[-1]]
+    marked, steps = 0, 1
+    while marked < (marked := int(np.isnan(marks).sum())) and not np.isnan(marks).all():
+        chain.step(slice(-1, None), [steps], 1.0, marks)
+        steps *= 2
+    return np.asarray(np.isnan(marks))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pacframe.arrays import Floats, as_codes, as_floats, offsets_of, segment_sums
+from pacframe.arrays import Bools, Floats, as_codes, as_floats, offsets_of
 from pacframe.errors import InputError
 from pacframe.labels import Labels
 from pacframe.limits import MAX_ACTIONS, MAX_OUTCOMES, MAX_PAIRS, MAX_STATES, check_limit
@@ -13,7 +13,7 @@ from pacframe.model import Dense, Model, Outcomes
 
 # Wide enough for float32 input and for probabilities typed to six places. Such rows are rescaled.
 SUM_TOLERANCE = 1e-5
-ROW_SUM_ROUNDING = 1e-14
+ROW_SUM_ROUNDING = 1e-14  # rows this close to 1 are kept as they are
 
 
 def check_size(states: int, actions: int, outcomes: int = 0) -> None:
@@ -36,16 +36,7 @@ def from_arrays(transitions: Any, rewards: Any, start: Any) -> Model:
     sparse = hasattr(transitions, "tocsr")
     if not sparse:
         transitions = _numbers(transitions, "P")
-    shape = transitions.shape
-    states = shape[-1] if shape else 0
-    fits = (
-        len(shape) == 2 and shape[0] % max(states, 1) == 0
-        if sparse
-        else len(shape) == 3 and shape[0] == states
-    )
-    if not fits or 0 in shape:
-        raise InputError(f"P must have shape (S, A, S), or be sparse with shape (S·A, S), not {shape}.")
-    actions = shape[0] // states if sparse else shape[1]
+    states, actions = _sizes(transitions.shape, sparse)
     check_size(states, actions, transitions.nnz if sparse else 0)
     rewards = _numbers(rewards, "R")
     if rewards.shape not in ((states, actions), (states, actions, states)):
@@ -53,41 +44,63 @@ def from_arrays(transitions: Any, rewards: Any, start: Any) -> Model:
             f"R must have shape {states, actions} or {states, actions, states}, not {rewards.shape}."
         )
     if not np.isfinite(rewards).all():
-        raise InputError(f"R{np.argwhere(~np.isfinite(rewards))[0].tolist()} is not a finite number.")
+        wrong = np.argwhere(~np.isfinite(rewards))[0].tolist()
+        hint = " To leave an action out, use Model.from_transitions." * bool(np.isneginf(rewards[*wrong]))
+        raise InputError(f"R{wrong} is not a finite number.{hint}")
 
     def place(row: int) -> str:
         return f"state {row // actions}, action {row % actions}"
 
-    dynamics = (_sparse if sparse else _dense)(transitions, rewards.copy(), place)
+    # Both copy what they keep, so that the model cannot change under its user's hands.
+    dynamics = (_sparse if sparse else _dense)(transitions, rewards, place)
     numbered = Labels(range(states))
     return Model(numbered, Labels(range(actions)), numbered, dynamics, _start(start, states))
 
 
+def _sizes(shape: tuple[int, ...], sparse: bool) -> tuple[int, int]:
+    if 0 not in shape and sparse and len(shape) == 2 and shape[0] % shape[1] == 0:
+        return shape[1], shape[0] // shape[1]
+    if 0 not in shape and not sparse and len(shape) == 3 and shape[0] == shape[2]:
+        return shape[0], shape[1]
+    hint = " If it is (A, S, S), give P.transpose(1, 0, 2)." * (len(shape) == 3 and shape[1] == shape[2])
+    raise InputError(f"P must have shape (S, A, S), or be sparse with shape (S·A, S), not {shape}.{hint}")
+
+
 def _numbers(values: Any, name: str) -> Floats:
     try:
-        return as_floats(values)
-    except (TypeError, ValueError):
+        if np.iscomplexobj(values) or np.ma.is_masked(values):
+            raise InputError(f"{name} has complex or masked entries; each must be a real number.")
+        return np.asarray(values, np.float64)
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"{name} must be a rectangular array of numbers.") from None
 
 
 def _dense(transitions: Floats, rewards: Floats, place: Callable[[int], str]) -> Dense:
-    rows = transitions.reshape(-1, transitions.shape[-1])
-    if rows.min() < 0:
-        raise InputError(f"P has a negative probability at {place(int(rows.min(axis=1).argmin()))}.")
+    rows = np.array(transitions, order="C").reshape(-1, transitions.shape[-1])
+    if not rows.min() >= 0:
+        raise _not_a_probability(rows.min(), place(int(rows.argmin()) // rows.shape[1]))
     sums = rows @ np.ones(rows.shape[1])
-    # A copy either way, so that the model cannot change under its user's hands.
-    rows = rows / sums[:, None] if check_sums(sums, place) else rows.copy()
-    return Dense(rows.reshape(transitions.shape), rewards)
+    if check_sums(sums, place):
+        rows /= sums[:, None]
+    return Dense(rows.reshape(transitions.shape), np.array(rewards, order="C"))
 
 
 def _sparse(transitions: Any, rewards: Floats, place: Callable[[int], str]) -> Outcomes:
-    matrix = transitions.tocsr(copy=True)
-    matrix.eliminate_zeros()
-    probability, lengths = as_floats(matrix.data), np.diff(matrix.indptr)
-    if probability.size and probability.min() < 0:
-        row = np.searchsorted(matrix.indptr, probability.argmin(), side="right") - 1
-        raise InputError(f"P has a negative probability at {place(int(row))}.")
-    sums = segment_sums(probability, matrix.indptr)
+    try:
+        matrix = transitions.tocsr(copy=True)
+        matrix.check_format()  # the kernels do not check indices
+    except ValueError as error:
+        raise InputError(f"P is a malformed sparse matrix: {error}.") from None
+    if not _numbers(matrix.data, "P").min(initial=1.0) > 0:
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        if not matrix.data.min(initial=1) > 0:
+            row = np.searchsorted(matrix.indptr, matrix.data.argmin(), side="right") - 1
+            raise _not_a_probability(matrix.data.min(), place(int(row)))
+    matrix.data = probability = as_floats(matrix.data)
+    sums, lengths = matrix @ np.ones(matrix.shape[1]), np.diff(matrix.indptr)
     if check_sums(sums, place):
         probability /= np.repeat(sums, lengths)
     successor = as_codes(matrix.indices)
@@ -98,9 +111,16 @@ def _sparse(transitions: Any, rewards: Floats, place: Callable[[int], str]) -> O
     return Outcomes(matrix.indptr, probability, successor, successor, reward)
 
 
-def sparse_outcomes(dense: Dense) -> Outcomes:
+def _not_a_probability(entry: float, place: str) -> InputError:
+    return InputError(f"P has {'a negative probability' if entry < 0 else 'a NaN'} at {place}.")
+
+
+def sparse_outcomes(dense: Dense, used: Bools | None = None) -> Outcomes:
+    """With `used`, every other row is left empty."""
     possible = dense.probability > 0
-    check_limit(np.count_nonzero(possible), MAX_OUTCOMES, "outcomes")
+    if used is not None:
+        possible &= used.reshape(len(possible), -1, 1)
+    check_limit(int(np.count_nonzero(possible)), MAX_OUTCOMES, "outcomes")
     successor = np.broadcast_to(np.arange(len(possible), dtype=np.int32), possible.shape)[possible]
     reward = np.broadcast_to(np.atleast_3d(dense.reward), possible.shape)[possible]
     return Outcomes(
@@ -109,7 +129,7 @@ def sparse_outcomes(dense: Dense) -> Outcomes:
 
 
 def _start(start: Any, states: int) -> Outcomes:
-    if isinstance(start, int | np.integer):
+    if isinstance(start, int | np.integer) and not isinstance(start, bool):
         if not 0 <= start < states:
             raise InputError(f"The start state {start} is not among 0 to {states - 1}.")
         return Outcomes([0, 1], [1.0], [start], [start], [0.0])

@@ -13,7 +13,9 @@ from pacframe.cli import options
 @click.argument("model")
 @options.objective
 @click.option(
-    "--epsilon", type=float, default=1e-6, show_default=True, help="The accuracy, from every state."
+    "--epsilon",
+    type=float,
+    help="The accuracy, from every state. By default 1e-6, or as near as floats allow.",
 )
 @click.option("--planner", default="auto", show_default=True, metavar="NAME", help="A name or file.py:name.")
 @options.settings

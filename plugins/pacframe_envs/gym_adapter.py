@@ -1,7 +1,7 @@
 """A Gymnasium environment as a `pacframe.Environment`."""
 
 import sys
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import redirect_stdout
 from copy import deepcopy
 from pathlib import Path
@@ -39,7 +39,7 @@ class GymAdapter:
 
     def __init__(self, env: Env, spec: Spec) -> None:
         self.env, self.spec = env, spec
-        self._step = env.step
+        self._step: Callable[[Any], tuple[Any, Any, bool, bool, Any]] = env.step
         self._info: Mapping[str, Any] = {}
         self._steps, self._truncated = 0, False
 
@@ -98,8 +98,8 @@ def open_gymnasium(source: Any, options: Mapping[str, Any], objective: Objective
     """From "gym:ID", "gym:module:ID" or an instance. `options` go to `gymnasium.make`."""
     if isinstance(source, gymnasium.vector.VectorEnv):
         raise InputError(
-            "A vector environment resets on its own, and then reports a step that never happened. Give a single "
-            "environment; for parallel play, give its id and workers=N (--workers N)."
+            "A vector environment resets on its own, and then reports a step that never happened. Give a "
+            "single environment; for parallel play, give its id and workers=N (--workers N)."
         )
     notes: tuple[str, ...] = ()
     if isinstance(source, str):
@@ -207,7 +207,7 @@ def _labels(space: gym_spaces.Space) -> Labels:
 
 
 def _table_rewards(env: Env) -> tuple[float, ...]:
-    """The rewards in a toy-text table, sorted; none unless `step` surely pays from it. No probability is read."""
+    """A toy-text table's rewards, sorted; none unless `step` surely pays from it. Reads no probability."""
     inner = env.unwrapped
     pays_from_table = (
         type(inner).step.__module__.startswith("gymnasium.envs.toy_text.")

@@ -1,8 +1,8 @@
 """What one Bellman backup proves. docs/guarantees.md has the proof.
 
 With d = Tv − v and π greedy for v, both π's values and the optimal ones lie between Tv + min d · Σ (γc)ʲ and
-Tv + max d · Σ (γc)ʲ. The sums run from j = 1 over the steps that are left, and c is the least or the most chance
-that a step does not end the episode, whichever makes the bound wider. Rounding is added to both sides.
+Tv + max d · Σ (γc)ʲ. The sums run from j = 1 over the steps that are left, and c is the least or the most
+chance that a step does not end the episode, whichever makes the bound wider. Rounding is added to both sides.
 """
 
 import math

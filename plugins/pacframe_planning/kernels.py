@@ -1,8 +1,8 @@
 """The planners' loops over a sparse table.
 
-A table is (offsets, target, probability, reward): row s · A + a leads to `target[offsets[row]:offsets[row + 1]]`
-and has the mean reward `reward[row]`, or −∞ if the action is unavailable. Values have one entry more than there
-are states: the end of the episode, which is worth 0. Indices are unsigned, which spares Numba a test for each.
+A table is (offsets, target, probability, reward). Row s · A + a has the outcomes `offsets[row]` up to
+`offsets[row + 1]`, and the mean reward `reward[row]`, which is −∞ if the action is unavailable. Values have
+one entry after the states': the end of the episode, worth 0. Unsigned indices spare Numba a test for each.
 """
 
 from typing import Any, TypeAlias
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pacframe.arrays import Floats, Ints
-from pacframe.jit import inlined, kernel
+from pacframe.jit import kernel
 
 Indices: TypeAlias = NDArray[np.uint32]
 Rows: TypeAlias = tuple[Indices, Indices, Floats, Floats]
@@ -21,7 +21,7 @@ Rows: TypeAlias = tuple[Indices, Indices, Floats, Floats]
 def survey(
     offsets: Indices, successor: Ints, probability: Floats, paid: Floats, reward: Floats
 ) -> tuple[float, float, float, int]:
-    """Fills in mean rewards. Returns the least and most chance of an end, the worst row sum, the longest row."""
+    """Fills in the mean rewards, and returns what `Arithmetic.of` takes."""
     least, most, deviation, longest = 1.0, 0.0, 0.0, 0
     for row in range(len(reward)):
         total, ending, mean = 0.0, 0.0, 0.0
@@ -37,50 +37,63 @@ def survey(
     return least, most, deviation, longest
 
 
-@inlined
-def _expected(offsets: Indices, target: Indices, probability: Floats, row: Any, values: Floats) -> float:
-    total = 0.0
-    for outcome in range(offsets[np.uint64(row)], offsets[np.uint64(row + 1)]):
-        total += probability[outcome] * values[target[outcome]]
-    return total
-
-
 @kernel
 def back_up(
-    rows: Rows, gamma: float, values: Floats, updated: Floats, policy: Ints
+    rows: Rows, gamma: float, values: Floats, updated: Floats, policy: Ints, gap: Floats
 ) -> tuple[float, float, float]:
-    """One Bellman backup. Returns the least and most residual, and the largest magnitude before or after."""
+    """One Bellman backup; `gap` gets how far each row falls short of its state's best.
+
+    Returns the least and the most residual, and the largest magnitude before or after.
+    """
     offsets, target, probability, reward = rows
-    actions = len(reward) // len(policy)
+    actions = np.uint64(len(reward) // len(policy))
     low, high, size = np.inf, -np.inf, 0.0
     for state in range(len(policy)):
-        best, chosen = -np.inf, 0
-        for action in range(actions):
-            row = state * actions + action
-            worth = reward[np.uint64(row)] + gamma * _expected(offsets, target, probability, row, values)
-            chosen = action if worth > best else chosen
+        first = np.uint64(state) * actions
+        best, chosen = -np.inf, first
+        for row in range(first, first + actions):
+            ahead = 0.0
+            for outcome in range(offsets[row], offsets[row + np.uint64(1)]):
+                ahead += probability[outcome] * values[target[outcome]]
+            gap[row] = worth = reward[row] + gamma * ahead
+            chosen = np.uint64(row) if worth > best else chosen
             best = max(best, worth)
-        updated[state], policy[state] = best, chosen
+        for row in range(first, first + actions):
+            gap[row] = best - gap[row]
+        updated[state], policy[state] = best, chosen - first
         low, high = min(low, best - values[state]), max(high, best - values[state])
         size = max(size, max(abs(best), abs(values[state])))
     return low, high, size
 
 
+def gather(rows: Rows, chosen: Ints, precision: type = np.float64) -> tuple[Indices, Indices, Any]:
+    """The offsets, targets and probabilities of the chosen rows, in that order."""
+    offsets, target, probability, _ = rows
+    starts = _starts(offsets, chosen)
+    targets, probabilities = np.empty(starts[-1], np.uint32), np.empty(starts[-1], precision)
+    _copy_rows(offsets, target, probability, chosen, targets, probabilities)
+    return starts, targets, probabilities
+
+
 @kernel
-def gather(rows: Rows, chosen: Ints) -> Rows:
-    """A table of the chosen rows, in that order."""
-    offsets, target, probability, reward = rows
-    starts, rewards = np.empty(len(chosen) + 1, np.uint32), np.empty(len(chosen))
-    starts[0] = total = 0
+def _starts(offsets: Indices, chosen: Ints) -> Indices:
+    starts, total = np.empty(len(chosen) + 1, np.uint32), np.int64(0)
     for index in range(len(chosen)):
-        total += int(offsets[chosen[index] + 1]) - int(offsets[chosen[index]])
-        starts[index + 1], rewards[index] = total, reward[chosen[index]]
-    targets, probabilities = np.empty(total, np.uint32), np.empty(total)
-    for index in range(len(chosen)):
-        first, place = offsets[chosen[index]], starts[index]
-        for step in range(np.uint64(starts[index + 1] - place)):
-            targets[place + step], probabilities[place + step] = target[first + step], probability[first + step]
-    return starts, targets, probabilities, rewards
+        starts[index] = total
+        total += np.int64(offsets[chosen[index] + 1]) - np.int64(offsets[chosen[index]])
+    starts[-1] = total
+    return starts
+
+
+@kernel
+def _copy_rows(
+    offsets: Indices, target: Indices, probability: Floats, chosen: Ints, targets: Indices, probabilities: Any
+) -> None:
+    place = np.uint64(0)
+    for row in chosen:
+        for outcome in range(offsets[row], offsets[row + 1]):
+            targets[place], probabilities[place] = target[outcome], probability[outcome]
+            place += np.uint64(1)
 
 
 @kernel
@@ -94,25 +107,19 @@ def induct(
     steps made before that to `ends`. Returns the steps made, the runs closed, the last step's least and most
     residual, and the sum over the steps of the largest magnitude.
     """
-    offsets, target, probability, reward = rows
     states = len(values) - 1
-    actions = len(reward) // states
-    held, fresh, updated = regret[0], regret[1], np.empty(states)
+    held, fresh, updated, greedy = regret[0], regret[1], np.empty(states), np.empty(states, np.int32)
+    actions = len(held) // states
     step, closed, low, high, sizes = 0, 0, 0.0, 0.0, 0.0
     while step < steps and closed < len(runs):
-        low, high, size, needed = np.inf, -np.inf, 0.0, 0.0
+        low, high, size = back_up(rows, 1.0, values, updated, greedy, fresh)
+        needed = 0.0
         for state in range(states):
-            first, last = np.uint64(state * actions), np.uint64((state + 1) * actions)
-            best, least = -np.inf, np.inf
-            for row in range(first, last):
-                fresh[row] = reward[row] + _expected(offsets, target, probability, np.int64(row), values)
-                best = max(best, fresh[row])
-            for row in range(first, last):
-                fresh[row] = best - fresh[row]
-                least = min(least, max(held[row], fresh[row]))
-            updated[state], needed = best, max(needed, least)
-            low, high = min(low, best - values[state]), max(high, best - values[state])
-            size = max(size, max(abs(best), abs(values[state])))
+            if held[np.uint64(state * actions + greedy[state])] > allowance:
+                least = np.inf
+                for row in range(state * actions, (state + 1) * actions):
+                    least = min(least, max(held[row], fresh[row]))
+                needed = max(needed, least)
         if needed > allowance:
             for state in range(states):
                 chosen = 0

@@ -1,16 +1,15 @@
-"""Solves (I − γP) x = b for one policy's sparse P, in memory that grows only with P.
+"""Solves (I − γP) x = b for one policy's sparse P.
 
-The method is BiCGSTAB, preconditioned by the incomplete factorisation (D + L) D⁻¹ (D + U), where L and U are the
-matrix's own triangles. That is exact on a chain of states, and leaves few slow modes elsewhere.
+The method is BiCGSTAB, preconditioned by the incomplete factorisation (D + L) D⁻¹ (D + U), where L and U are
+the matrix's own triangles. That is exact on a chain of states, and leaves few slow modes elsewhere.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.linalg import LinearOperator, bicgstab
+from scipy.sparse import csr_array, eye_array
+from scipy.sparse.linalg import LinearOperator, bicgstab, spsolve
 
 from pacframe.arrays import Floats, as_floats
 from pacframe.jit import kernel
@@ -59,7 +58,7 @@ def _precondition(rows: Rows, gamma: float, inverse: Floats, right: Floats) -> F
 
 
 def solve_from_below(chain: SparseTable, gamma: float, right: Floats) -> Floats:
-    """An x with (I − γP) x ≤ `right`, and close to equality unless the method breaks down."""
+    """An x with (I − γP) x ≤ `right`, up to rounding, and close to equality."""
     states, scale = chain.states, float(np.abs(right).max()) or 1.0
     offsets, target, probability, _ = chain.rows
     moves = csr_array((probability, target.view(np.int32), offsets.view(np.int32)), (states, states + 1))
@@ -69,14 +68,14 @@ def solve_from_below(chain: SparseTable, gamma: float, right: Floats) -> Floats:
         return as_floats(x - gamma * (moves @ np.append(x, 0.0)))
 
     def operator(apply: Callable[[Floats], Floats]) -> Any:
-        return LinearOperator((states, states), apply, dtype=np.float64)  # type: ignore[call-overload]
+        return LinearOperator((states, states), apply, dtype=np.float64)
 
     guess = operator(lambda x: _precondition(chain.rows, gamma, inverse, x))
-    with np.errstate(all="ignore"):
-        # What is left over is paid for 1/(1 − γ) times below.
-        solution, _ = bicgstab(
-            operator(times), right / scale, rtol=0, atol=(1 - gamma) / 10, maxiter=_MAX_ITERATIONS, M=guess
-        )
-        solution = scale * solution
-        excess = float((times(solution) - right).max(initial=0.0))
-    return as_floats(solution - excess / (1 - gamma)) if math.isfinite(excess) else np.zeros(states)
+    limits: dict[str, Any] = {"rtol": 0, "atol": (1 - gamma) / 10, "maxiter": min(_MAX_ITERATIONS, states)}
+    with np.errstate(all="ignore"):  # a breakdown shows in the residual
+        solution = scale * bicgstab(operator(times), right / scale, M=guess, **limits)[0]
+        left_over = (times(solution) - right) / (1 - gamma)
+    if np.abs(left_over).max() <= scale / 5:
+        return as_floats(solution - left_over.max(initial=0.0))
+    # Only a chain with many nearly closed parts gets here, and its factors stay sparse.
+    return as_floats(spsolve((eye_array(states) - gamma * moves[:, :-1]).tocsc(), right))

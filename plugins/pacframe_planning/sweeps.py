@@ -9,13 +9,14 @@ from pacframe_planning.kernels import Indices, Rows, gather
 from pacframe_planning.tables import SparseTable
 
 _BLOCK, _MAX_BLOCKS = 12, 50  # sweeps between two looks at the progress, and looks in one call
+_NEARLY = 1e-9
 
 
 @kernel
 def _gauss_seidel(
     rows: Rows, gamma: float, charge: float, first: int, stop: int, small: float, values: Floats
 ) -> tuple[float, int]:
-    """Backs up in place from `first` towards `stop`, solving self-loops exactly, with `charge` off each reward.
+    """Backs up in place from `first` towards `stop`, solving self-loops, with `charge` off each reward.
 
     Returns the largest rise, and the first state that rose by more than `small` (or else `stop`).
     """
@@ -62,7 +63,7 @@ def sweep_outwards(table: SparseTable, gamma: float, charge: float, small: float
 
 @kernel
 def _backwards_from(offsets: Indices, target: Indices, seeds: Ints, together: int) -> Ints:
-    """Breadth first against the transitions: from the first `together` seeds at once, then from each other."""
+    """Breadth first against the transitions: from the first `together` seeds at once, then one by one."""
     states = len(seeds)
     actions = (len(offsets) - 1) // states
     ends = np.zeros(states + 2, np.uint32)
@@ -90,18 +91,19 @@ def _backwards_from(offsets: Indices, target: Indices, seeds: Ints, together: in
 
 
 def reordered(table: SparseTable, gamma: float, floor: float) -> tuple[SparseTable, Indices]:
-    """The table with the best states first and the rest by their distance to those, and each state's place."""
+    """The table with the best states first and the rest by distance to those; and each state's place."""
     offsets, target, _, reward = table.rows
     states, actions = table.states, len(reward) // table.states
     values = np.append(np.full(states, floor), 0.0)
     promise = table.back_up(values, gamma).values[:-1]
-    best = promise == promise.max()
+    best = promise >= promise.max() - _NEARLY * np.ptp(promise)
     seeds = np.argsort(-promise, kind="stable")
     order = _backwards_from(offsets, target, seeds, int(np.count_nonzero(best)))
     place = np.full(states + 1, states, np.uint32)
     place[order] = np.arange(states)
-    offsets, target, probability, reward = gather(table.rows, (order[:, None] * actions + np.arange(actions)).ravel())
-    return SparseTable((offsets, place[target], probability, reward), states, table.arithmetic), place
+    chosen = (order[:, None] * actions + np.arange(actions)).ravel()
+    offsets, target, probability = gather(table.rows, chosen)
+    return SparseTable((offsets, place[target], probability, reward[chosen]), states, table.arithmetic), place
 
 
 def policy_inwards(table: SparseTable) -> Ints:

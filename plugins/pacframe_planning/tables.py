@@ -25,6 +25,7 @@ class Backup:
     values: Floats  # Tv, with a last 0 for the end of the episode
     policy: Ints
     residual: Residual
+    gap: Floats  # how far each (state, action) falls short of the best
 
     def plan(self, model: Model, bracket: Bracket) -> Plan:
         policy = Policy(model.automaton, self.policy[np.newaxis])
@@ -55,13 +56,16 @@ class SparseTable:
 
     def back_up(self, values: Floats, gamma: float) -> Backup:
         updated, policy = np.empty(len(values)), np.empty(self.states, np.int32)
-        updated[-1] = 0.0
-        return Backup(updated, policy, Residual(*kernels.back_up(self.rows, gamma, values, updated, policy)))
+        updated[-1], gap = 0.0, np.empty(len(self.reward))
+        residual = Residual(*kernels.back_up(self.rows, gamma, values, updated, policy, gap))
+        return Backup(updated, policy, residual, gap)
 
     def chain(self, policy: Ints) -> SparseTable:
         """The table in which `policy` is the only choice."""
         chosen = np.arange(0, len(self.reward), len(self.reward) // self.states) + policy
-        return SparseTable(kernels.gather(self.rows, chosen), self.states, self.arithmetic)
+        return SparseTable(
+            (*kernels.gather(self.rows, chosen), self.reward[chosen]), self.states, self.arithmetic
+        )
 
     def matrix(self) -> Floats:
         """A chain's transition probabilities, of shape (S, S)."""
@@ -106,7 +110,9 @@ def table_of(model: Model, objective: Objective) -> Table:
     table: Table
     if isinstance(given, Dense) and _is_full(given.probability):
         arithmetic = Arithmetic.of((0.0, 0.0), ROW_SUM_ROUNDING, states)
-        table = DenseTable(given.probability.reshape(-1, states), model.mean_reward.ravel(), states, arithmetic)
+        table = DenseTable(
+            given.probability.reshape(-1, states), model.mean_reward.ravel(), states, arithmetic
+        )
     else:
         table = SparseTable.of(model.outcomes, states)
     largest = max(table.reward.max(), -table.reward.min(where=table.reward > -np.inf, initial=0.0))
@@ -117,11 +123,11 @@ def table_of(model: Model, objective: Objective) -> Table:
 
 def _is_full(probability: Floats) -> bool:
     sample = probability[:: 1 + len(probability) // 8]
-    return probability.size > _FEW_ENTRIES and np.count_nonzero(sample) > _SPARSE_SHARE * sample.size
+    return probability.size > _FEW_ENTRIES and int(np.count_nonzero(sample)) > _SPARSE_SHARE * sample.size
 
 
 def centre(values: Floats, table: Table) -> float:
-    """Moves values to around 0 where that changes no choice, since small numbers round less. Says by how much."""
+    """Moves values to around 0, where they round less, if that changes no choice. Says by how much."""
     if not table.arithmetic.endless:
         return 0.0
     middle = float(values[:-1].min() + values[:-1].max()) / 2
