@@ -1,6 +1,6 @@
 """A system under test as an environment."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pacframe.errors import InputError
@@ -40,8 +40,8 @@ def black_box(device: Any, actions: Iterable[Any], goal: Any) -> BlackBox:
     for method in ("reset", "step"):
         if not callable(getattr(device, method, None)):
             raise InputError(f"A device needs a method {method}(), which {device!r} lacks.")
-    if isinstance(actions, str | bytes):
-        raise InputError(f"actions must be a list of inputs, not the one text {actions!r}.")
+    if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
+        raise InputError(f"actions must be a list of inputs, not {actions!r}.")
     # A set's order changes from one process to the next, and a resumed run needs the same codes.
     inputs = Labels(sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions)
     if callable(goal):
@@ -50,14 +50,19 @@ def black_box(device: Any, actions: Iterable[Any], goal: Any) -> BlackBox:
     wanted = freeze(goal)
     if wanted in ("", b""):
         raise InputError("The goal is empty, so every observation would contain it.")
-    return BlackBox(device, inputs, lambda observation: _shows(freeze(observation), wanted), str(goal))
+    return BlackBox(device, inputs, lambda observation: _shows(observation, wanted), str(goal))
 
 
 def _shows(observation: Any, goal: Any) -> bool:
+    if isinstance(observation, Mapping) and isinstance(goal, str):
+        # {"crash": False} is no crash, although the word is in it.
+        return bool(observation.get(goal)) or any(_shows(part, goal) for part in observation.values())
+    parts = observation if isinstance(observation, list | tuple) else None
+    observation = freeze(observation)
     if observation == goal:
         return True
     if isinstance(observation, tuple) and isinstance(goal, str | bytes):
-        return any(_shows(part, goal) for part in observation)
-    if isinstance(observation, bytes) and isinstance(goal, str):
-        goal = goal.encode()
-    return isinstance(goal, str | bytes) and isinstance(observation, type(goal)) and goal in observation
+        return any(_shows(part, goal) for part in parts or observation)
+    if isinstance(observation, bytes) and isinstance(goal, str | bytes):
+        return (goal.encode() if isinstance(goal, str) else goal) in observation
+    return isinstance(observation, str) and isinstance(goal, str) and goal in observation

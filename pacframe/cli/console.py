@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 import os
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from pacframe.result import Result
 
 _PLAIN_PROGRESS_SECONDS = 5.0
+_BAR_SECONDS = 0.05
 
 
 def print_json(fields: dict[str, Any]) -> None:
@@ -38,12 +40,17 @@ def print_rows(rows: Iterable[tuple[str, object]]) -> None:
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up now, since the progress bar replaces it
+        # Looked up now, since the progress bar replaces it.
+        print(printable(record.getMessage()), file=sys.stderr)
 
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Shows pacframe's notices, and sends whatever the user's code prints to standard error."""
+    """Shows pacframe's notices, and sends whatever the user's code prints to standard error.
+
+    A job scheduler's SIGTERM is taken as Ctrl-C, so that the best result so far is saved.
+    """
+    on_termination = signal.signal(signal.SIGTERM, signal.default_int_handler)
     logger, handler = logging.getLogger("pacframe"), _Notices()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
@@ -54,6 +61,9 @@ def working() -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     finally:
+        signal.signal(signal.SIGTERM, on_termination)
+        if sys.__stdout__ is not None:
+            sys.__stdout__.flush()
         os.dup2(answer, 1)
         os.close(answer)
         logger.removeHandler(handler)
@@ -62,8 +72,13 @@ def working() -> Iterator[None]:
 class Progress:
     """A bar on a terminal; elsewhere a plain line every few seconds."""
 
-    def __init__(self, **budget: float | None) -> None:
-        self._budget, self._began = budget, monotonic()
+    def __init__(
+        self,
+        max_steps: float | None = None,
+        max_episodes: float | None = None,
+        max_seconds: float | None = None,
+    ) -> None:
+        self._budget, self._began = (max_steps, max_episodes, max_seconds), monotonic()
         self._due, self._bounds, self._closed = self._began, "", 0.0
         self._bar: Any = None
 
@@ -71,7 +86,8 @@ class Progress:
         if sys.stderr.isatty():
             from rich import console, progress
 
-            columns = progress.BarColumn(20), progress.TimeElapsedColumn(), "{task.description}"
+            text = progress.TextColumn("{task.description}", markup=False)
+            columns = progress.BarColumn(20), progress.TimeElapsedColumn(), text
             self._bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
             self._task = self._bar.add_task("starting", total=1.0)
             self._bar.start()
@@ -92,14 +108,17 @@ class Progress:
         now = monotonic()
         if now < self._due:
             return
-        text = f"{episodes:,} episodes, {steps:,} steps{self._bounds}"
-        spent = {"max_episodes": episodes, "max_steps": steps, "max_seconds": now - self._began}
-        done = min(
-            1.0,
-            max(self._closed, *(used / (self._budget.get(name) or math.inf) for name, used in spent.items())),
-        )
+        spent = zip((steps, episodes, now - self._began), self._budget, strict=True)
+        done = max(self._closed, *(used / (limit or math.inf) for used, limit in spent))
+        self._show(done, f"{episodes:,} episodes, {steps:,} steps{self._bounds}")
+
+    def on_cell(self, over: int, cells: int) -> None:
+        if self._bar is not None or monotonic() >= self._due:
+            self._show(over / cells, f"{over:,} of {cells:,} cells")
+
+    def _show(self, done: float, text: str) -> None:
         if self._bar is None:
-            print(f"{done:4.0%}  {text}", file=sys.stderr)
+            print(f"{min(done, 1):4.0%}  {text}", file=sys.stderr)
         else:
-            self._bar.update(self._task, completed=done, description=text.replace("[", r"\["))
-        self._due = now + (_PLAIN_PROGRESS_SECONDS if self._bar is None else 0.05)
+            self._bar.update(self._task, completed=min(done, 1), description=text)
+        self._due = monotonic() + (_PLAIN_PROGRESS_SECONDS if self._bar is None else _BAR_SECONDS)

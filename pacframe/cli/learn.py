@@ -38,11 +38,13 @@ def learn(environment: str, as_json: bool, **keywords: Any) -> None:
     from pacframe.cli.console import Progress
 
     def run() -> Result:
-        with Progress(
-            **{name: keywords[name] for name in ("max_steps", "max_episodes", "max_seconds")}
-        ) as progress:
-            for result in pacframe.iterate(environment, on_play=progress.on_play, **keywords):
-                progress.on_round(result)
+        with Progress(keywords["max_steps"], keywords["max_episodes"], keywords["max_seconds"]) as progress:
+            results = pacframe.iterate(environment, on_play=progress.on_play, **keywords)
+            try:
+                for result in results:
+                    progress.on_round(result)
+            except KeyboardInterrupt as interruption:
+                results.throw(interruption)  # if it came between rounds, the run has yet to hear of it
         return result
 
     _show(run, keywords["out"], as_json)

@@ -1,11 +1,13 @@
 """A run's folder."""
 
+import logging
 import math
+import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
-from attrs import frozen
+from attrs import define, field
 
 from pacframe.episodes import Episodes
 from pacframe.errors import InputError
@@ -15,12 +17,12 @@ from pacframe.files.journal import Journal
 from pacframe.files.model import load_model, model_bytes
 from pacframe.files.policy import load_policy, policy_bytes
 from pacframe.files.snapshot import DAMAGE, read_snapshot, write_snapshot
-from pacframe.labels import Labels, label_from_json, label_to_json
+from pacframe.labels import label_from_json, label_to_json
 from pacframe.result import Certificate, Result, Round, Status
 from pacframe.sources import write_log
 
 POLICY, MODEL, CERTIFICATE, RUN = "policy.json", "model.json", "certificate.json", "run.json"
-CHECKPOINT, JOURNAL, EPISODES = "checkpoint.npz", "journal.bin", "episodes.csv"
+CHECKPOINT, JOURNAL, EPISODES, LOCK = "checkpoint.npz", "journal.jsonl", "episodes.csv", ".lock"
 _BOUNDS = {
     "lower": -math.inf,
     "upper": math.inf,
@@ -29,38 +31,64 @@ _BOUNDS = {
 }
 
 
-@frozen
+def claim(folder: Path) -> BinaryIO:
+    """Makes the folder, and keeps others out of it until the returned file is closed or the process ends."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = (folder / LOCK).open("ab")
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} as a folder for results: {error.strerror}.") from None
+    try:
+        if sys.platform == "win32":
+            import msvcrt
+
+            msvcrt.locking(lock.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
+
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        lock.close()
+        raise InputError(f"Another run is using {folder}. Wait for it, or give another --out.") from None
+    except OSError:  # some cluster file systems have no locks
+        logging.getLogger("pacframe").warning("%s cannot be locked; keep other runs out of it.", folder)
+    return lock
+
+
+@define
 class RunFolder:
     path: Path
     resume: bool = False
     overwrite: bool = False
     saves_episodes: bool = False
+    _lock: BinaryIO | None = field(default=None, init=False)
 
     def open(self) -> dict[str, Any] | None:
         """Claims the folder, and returns the checkpoint to resume from, if any."""
         if self.resume and self.overwrite:
             raise InputError("Give resume or overwrite, not both.")
+        self._lock = claim(self.path)
         if self.resume and (self.path / CHECKPOINT).exists():
             return self._read_checkpoint()
         # An episodes.csv that this run would not write may be the very log that it reads.
-        names = (CERTIFICATE, CHECKPOINT, JOURNAL, POLICY, MODEL, RUN, *[EPISODES] * self.saves_episodes)
+        names = (CERTIFICATE, JOURNAL, CHECKPOINT, POLICY, MODEL, RUN, *[EPISODES] * self.saves_episodes)
         present = [self.path / name for name in names if (self.path / name).exists()]
         if present and not self.overwrite:
-            how = (
-                "It has no checkpoint to resume from; give"
-                if self.resume
-                else "Give --resume to continue it,"
-            )
+            resume = "--resume to continue it, " if (self.path / CHECKPOINT).exists() else ""
             raise InputError(
-                f"{self.path} already holds {present[0].name}. {how} --overwrite to replace it, or another --out."
+                f"{self.path} already holds a run ({present[0].name}). "
+                f"Give {resume}--overwrite to replace it, or another --out."
             )
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
             for path in present:
                 path.unlink()
         except OSError as error:
             raise InputError(f"Cannot use {self.path} as the run's folder: {error.strerror}.") from None
         return None
+
+    def close(self) -> None:
+        if self._lock is not None:
+            self._lock.close()
 
     def _read_checkpoint(self) -> dict[str, Any]:
         path = self.path / CHECKPOINT
@@ -73,8 +101,8 @@ class RunFolder:
         check_version(version, path)
         return saved
 
-    def journal(self, checkpoint: int, observations: Labels) -> Journal:
-        return Journal(self.path / JOURNAL, checkpoint, observations)
+    def journal(self, checkpoint: int, nothing: Episodes) -> Journal:
+        return Journal(self.path / JOURNAL, checkpoint, nothing)
 
     def save_checkpoint(self, snapshot: dict[str, Any]) -> None:
         write_files(

@@ -1,88 +1,201 @@
-"""The episodes played since the last checkpoint, appended as they finish.
+"""The episodes played since the last checkpoint, as JSON lines appended while they are played.
 
-A resumed run makes the same requests again, and finds their episodes here instead of replaying them.
+A resumed run makes the same requests again, and finds their episodes here instead of playing them.
 """
 
-import io
+from __future__ import annotations
+
 import os
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic
+from typing import Any, BinaryIO
 
-from attrs import evolve
+import msgspec
+import numpy as np
+from attrs import define
 
-from pacframe.episodes import Episodes
+from pacframe.arrays import Bools
+from pacframe.episodes import EPISODE_FIELDS, STEP_FIELDS, Ending, Episodes
 from pacframe.errors import WriteError
-from pacframe.files.snapshot import DAMAGE, read_snapshot, write_snapshot
-from pacframe.labels import Labels
+from pacframe.labels import Labels, label_from_json, label_to_json
 
-_LENGTH_BYTES = 8
 _SYNC_SECONDS = 1.0  # a killed process loses nothing either way; this bounds what a power cut loses
+_COLUMNS = ("offsets", *STEP_FIELDS, *EPISODE_FIELDS)
+
+
+class _Request(msgspec.Struct, tag="request", array_like=True):
+    """The lines up to the next request answer this one."""
+
+    checkpoint: int
+    tag: int
+    slot: str
+    for_learner: bool
+
+
+class _Piece(msgspec.Struct, tag="episodes", array_like=True):
+    """Replaces the request's episodes from number `start` on."""
+
+    start: int
+    new_labels: list[Any]
+    new_masks: dict[int, list[bool]] | None
+    columns: dict[str, list[Any]]
+
+
+class _Reset(msgspec.Struct, tag="reset", array_like=True):
+    """With its steps, an episode under way. A piece follows unless the process is killed first."""
+
+    observation: Any
+
+
+class _Step(msgspec.Struct, tag="step", array_like=True):
+    action: int
+    observation: Any
+    reward: float | None  # JSON has no NaN
+    terminated: bool
+    overruled: bool
+
+
+@define
+class Entry:
+    tag: int
+    slot: str
+    for_learner: bool
+    episodes: Episodes
 
 
 class Journal:
-    def __init__(self, path: Path, checkpoint: int, observations: Labels) -> None:
-        """`checkpoint` numbers the checkpoint that this journal follows, and `observations` is its table."""
-        self._path, self._checkpoint, self._known = path, checkpoint, len(observations)
-        self._saved: dict[int, Episodes] = {}
-        self._synced = 0.0
-        if path.exists():
-            self._read(observations)
+    def __init__(self, path: Path, checkpoint: int, nothing: Episodes) -> None:
+        """`checkpoint` numbers the checkpoint that this follows; `nothing` has its tables and masks."""
+        self._path, self._checkpoint = path, checkpoint
+        self._actions, self._observations, self._masks = nothing.actions, nothing.observations, nothing.masks
+        self._file: BinaryIO | None = None
+        self._synced = monotonic()
+        self._unanswered: _Request | None = None
+        self.saved: list[Entry] = self._read() if path.exists() else []  # the reader removes what it uses
 
-    def _read(self, observations: Labels) -> None:
-        pieces: dict[int, list[Episodes]] = {}
-        with self._path.open("r+b") as file:
-            whole = 0
-            with suppress(*DAMAGE):  # the last record may be torn
-                while length := int.from_bytes(file.read(_LENGTH_BYTES)):
-                    record = read_snapshot(io.BytesIO(file.read(min(length, self._path.stat().st_size))))
-                    whole = file.tell()
-                    if record["checkpoint"] != self._checkpoint:
-                        continue
-                    observations = observations.extended(record["episodes"].observations)
-                    earlier = pieces.setdefault(record["request"], [])
-                    if sum(map(len, earlier)) > record["done"]:  # a block that was played again
-                        earlier[:] = [Episodes.concatenate(earlier).between(0, record["done"])]
-                    earlier.append(evolve(record["episodes"], observations=observations))
-            file.truncate(whole)
-        self._saved = {tag: Episodes.concatenate(found) for tag, found in pieces.items()}
-        self._known = len(observations)
+    def begin(self, tag: int, slot: str, for_learner: bool) -> None:
+        self._unanswered = _Request(self._checkpoint, tag, slot, for_learner)
 
-    def replay(self, tag: int) -> tuple[Episodes | None, list[Episodes]]:
-        """This request's saved episodes or, if the run has gone another way, all the others."""
-        if tag == next(iter(self._saved), None):
-            return self._saved.pop(tag), []
-        others, self._saved = list(self._saved.values()), {}
-        return None, others
+    def note_reset(self, observation: Hashable) -> None:
+        self._write(_Reset(label_to_json(observation)))
 
-    def append(self, tag: int, done: int, piece: Episodes) -> None:
-        # Only the new labels: the whole table in each record would grow quadratically.
-        piece, known = (
-            evolve(piece, observations=piece.observations.items[self._known :]),
-            len(piece.observations),
-        )
-        record = io.BytesIO()
-        write_snapshot(
-            record, {"checkpoint": self._checkpoint, "request": tag, "done": done, "episodes": piece}
-        )
-        try:
-            with self._path.open("ab") as file:
-                file.write(record.tell().to_bytes(_LENGTH_BYTES) + record.getvalue())
-                if monotonic() > self._synced + _SYNC_SECONDS:
-                    file.flush()
-                    os.fsync(file.fileno())
-                    self._synced = monotonic()
-        except OSError as error:
-            raise WriteError(
-                f"Could not write {self._path}: {error.strerror}. Earlier files are whole."
-            ) from error
-        self._known = known
+    def note_step(
+        self, action: int, observation: Hashable, reward: float, ends: bool, overruled: bool
+    ) -> None:
+        self._write(_Step(action, label_to_json(observation), reward, ends, overruled))
 
-    @property
-    def replaying(self) -> bool:
-        return bool(self._saved)
+    def append(self, start: int, piece: Episodes) -> None:
+        # Only what is new: whole tables in each line would grow quadratically.
+        labels = [label_to_json(label) for label in piece.observations.items[len(self._observations) :]]
+        masks: dict[int, list[bool]] | None = None
+        if piece.masks is not None and piece.masks is not self._masks:
+            changed = np.flatnonzero((piece.masks != self._padded(len(piece.masks))).any(axis=1))
+            masks = dict(zip(changed.tolist(), piece.masks[changed].tolist(), strict=True))
+        self._write(_Piece(start, labels, masks, {name: getattr(piece, name).tolist() for name in _COLUMNS}))
+        self._observations, self._masks = piece.observations, piece.masks
 
     def restart(self, checkpoint: int) -> None:
         """A new checkpoint holds all that was journalled."""
         self._checkpoint = checkpoint
+        self.close()
         self._path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            with suppress(OSError):  # only a line whose failure was already reported can be left
+                file.close()
+
+    def _write(self, line: msgspec.Struct) -> None:
+        text = msgspec.json.encode(line) + b"\n"
+        if self._unanswered is not None:
+            text, self._unanswered = msgspec.json.encode(self._unanswered) + b"\n" + text, None
+        try:
+            self._file = file = self._file or self._path.open("ab")
+            file.write(text)
+            file.flush()
+            if monotonic() > self._synced + _SYNC_SECONDS:
+                os.fsync(file.fileno())
+                self._synced = monotonic()
+        except OSError as error:
+            raise WriteError(
+                f"Could not write {self._path}: {error.strerror}. Earlier files are whole."
+            ) from error
+
+    def _padded(self, rows: int) -> Bools:
+        masks = np.ones((rows, len(self._actions)), np.bool_)
+        if self._masks is not None:
+            masks[: len(self._masks)] = self._masks
+        return masks
+
+    def _lines(self) -> list[Any]:
+        """The whole lines that follow this checkpoint. The rest is cut off the file."""
+        decoder = msgspec.json.Decoder(_Request | _Piece | _Reset | _Step)
+        lines: list[Any] = []
+        with self._path.open("r+b") as file:
+            read = whole = 0
+            with suppress(msgspec.DecodeError):
+                for text in file:
+                    line = decoder.decode(text)
+                    stale = not lines and getattr(line, "checkpoint", None) != self._checkpoint
+                    if stale or not text.endswith(b"\n"):
+                        break
+                    lines.append(line)
+                    read += len(text)
+                    whole = whole if isinstance(line, _Request) else read
+            file.truncate(whole)
+        return lines
+
+    def _read(self) -> list[Entry]:
+        requests: list[tuple[_Request, list[Episodes]]] = []
+        under_way: list[Any] = []
+        count = 0
+        for line in (*self._lines(), None):
+            if under_way and not isinstance(line, _Step | _Piece):
+                requests[-1][1].append(self._cut_episode(*under_way))
+                under_way, count = [], count + 1
+            if isinstance(line, _Request):
+                requests.append((line, []))
+                count = 0
+            elif isinstance(line, _Piece):
+                pieces = requests[-1][1]
+                if count > line.start:
+                    pieces[:] = [Episodes.concatenate(pieces).between(0, line.start)]
+                pieces.append(self._episodes(line.new_labels, line.new_masks, line.columns))
+                under_way, count = [], line.start + len(pieces[-1])
+            elif line is not None:
+                under_way.append(line)
+        return [
+            Entry(request.tag, request.slot, request.for_learner, Episodes.concatenate(pieces))
+            for request, pieces in requests
+            if pieces
+        ]
+
+    def _episodes(
+        self, labels: list[Any], masks: dict[int, list[bool]] | None, columns: dict[str, Any]
+    ) -> Episodes:
+        self._observations = self._observations.extended(map(label_from_json, labels))
+        if masks is not None or (labels and self._masks is not None):
+            self._masks = self._padded(len(self._observations))
+            for seen, mask in (masks or {}).items():
+                self._masks[seen] = mask
+        columns["overruled"] = np.array(columns["overruled"], np.bool_)
+        return Episodes(self._actions, self._observations, masks=self._masks, **columns)
+
+    def _cut_episode(self, reset: _Reset, *steps: _Step) -> Episodes:
+        """The episode that a kill cut short. To drop it would favour the episodes that end quickly."""
+        labels = [reset.observation, *(step.observation for step in steps)]
+        table: Labels = self._observations.extended(map(label_from_json, labels))
+        first, *seen = (table.codes[label_from_json(label)] for label in labels)
+        columns = {
+            "offsets": [0, len(steps)],
+            "first": [first],
+            "action": [step.action for step in steps],
+            "observation": seen,
+            "reward": [step.reward for step in steps],
+            "ending": [Ending.TERMINATED if any(step.terminated for step in steps) else Ending.BUDGET],
+            "overruled": [any(step.overruled for step in steps)],
+        }
+        return self._episodes(labels, None, columns)

@@ -1,41 +1,68 @@
 """Splits a request on a stepwise environment into separately seeded blocks.
 
-The blocks depend on the request alone, so whoever plays them, and however fast, gets the same episodes.
+The blocks are fixed in advance, so whoever plays them, and however fast, gets the same episodes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from time import monotonic
 from typing import Protocol
 
-from attrs import evolve
+import numpy as np
+from attrs import evolve, frozen
 
-from pacframe.dataset import Dataset
-from pacframe.episodes import Episodes
-from pacframe.protocols import Environment, Request
-from pacframe.running.player import StepPlayer
+from pacframe.episodes import STEP_FIELDS, Episodes
+from pacframe.protocols import Request
 from pacframe.running.seeds import derive_seed
 
-BLOCKS = 16
+# Enough blocks to share among workers, each long enough to repay its seeding and short enough to lose.
+_BLOCKS = 32
+_MAX_BLOCK_EPISODES = 32
 
 
-def block_size(request: Request) -> int:
-    return -(-request.episodes // BLOCKS)
+@frozen
+class Order:
+    """Episodes `start` up to `stop` of a request, in at most `max_steps` steps."""
 
+    request: Request
+    seed: int
+    block: int
+    start: int
+    stop: int
+    max_steps: float
 
-def blocks(request: Request, seed: int, done: int) -> Iterator[tuple[Request, int]]:
-    """Each block after the request's first `done` episodes, with its seed."""
-    size = block_size(request)
-    while done < request.episodes:
-        episodes = min(size - done % size, request.episodes - done)
-        yield evolve(request, episodes=episodes), derive_seed(seed, done)
-        done += episodes
+    @classmethod
+    def of(cls, request: Request, seed: int, expected: float) -> Order:
+        """`expected` is about how many episodes will be played."""
+        block = max(1, min(_MAX_BLOCK_EPISODES, int(expected) // _BLOCKS))
+        return cls(request, seed, block, 0, request.episodes, request.max_steps)
+
+    @property
+    def tag(self) -> int:
+        """Equal for orders that play the same episodes."""
+        request = self.request
+        assert request.policy is not None
+        numbers = self.block, self.stop, self.max_steps, request.length, request.random_share
+        return derive_seed(self.seed, request.policy.fingerprint, repr((*numbers, request.stop_probability)))
+
+    @property
+    def open(self) -> bool:
+        return self.start < self.stop and self.max_steps >= 1
+
+    @property
+    def most_steps(self) -> float:
+        return min(self.max_steps, (self.stop - self.start) * (self.request.length or 1))
+
+    def after(self, played: Episodes) -> Order:
+        return evolve(self, start=self.start + len(played), max_steps=self.max_steps - played.steps)
+
+    def first(self, blocks: int) -> Order:
+        return evolve(self, stop=min(self.stop, (self.start // self.block + blocks) * self.block))
 
 
 class Collector(Protocol):
-    def collect(self, request: Request, seed: int, done: int, deadline: float) -> Iterator[Episodes]:
-        """Yields the blocks' episodes in order and within `request.max_steps`.
+    def collect(self, order: Order, deadline: float) -> Iterator[Episodes]:
+        """Yields the order's first episodes in pieces.
 
         Each piece's label table extends the one before, and the first extends the dataset's.
         """
@@ -43,26 +70,12 @@ class Collector(Protocol):
     def close(self) -> None: ...
 
 
-class SerialCollector:
-    def __init__(self, environment: Environment, data: Dataset) -> None:
-        self._environment, self._data = environment, data
-        self._player: StepPlayer | None = None
-        self._observations = data.observations
-
-    def collect(self, request: Request, seed: int, done: int, deadline: float) -> Iterator[Episodes]:
-        # After a journal's replay the dataset knows labels that the player has not met.
-        if self._player is None or len(self._observations) != len(self._data.observations):
-            self._player = StepPlayer(self._environment, self._data.observations, self._data.masks)
-        steps_left = request.max_steps
-        for block, block_seed in blocks(request, seed, done):
-            played = 0
-            for piece in self._player.play(evolve(block, max_steps=steps_left), block_seed, deadline):
-                steps_left -= piece.steps
-                played += len(piece)
-                self._observations = piece.observations
-                yield piece
-            if steps_left < 1 or played < block.episodes or monotonic() >= deadline:
-                return
-
-    def close(self) -> None:
-        """The environment stays open: it belongs to whoever made it."""
+def agree(one: Episodes, other: Episodes) -> bool:
+    """Whether two plays of an order went alike, as far as both went."""
+    episodes, steps = min(len(one), len(other)), min(one.steps, other.steps)
+    lengths = {"offsets": episodes, "first": episodes} | dict.fromkeys(STEP_FIELDS, steps)
+    same_labels = all(a == b for a, b in zip(one.observations.codes, other.observations.codes, strict=False))
+    return same_labels and all(
+        np.array_equal(getattr(one, name)[:length], getattr(other, name)[:length], equal_nan=True)
+        for name, length in lengths.items()
+    )

@@ -42,12 +42,21 @@ def drive(run: Run) -> Generator[Result, None, None]:
     except EnvironmentFailed as error:
         error.result = run.abandon(str(error))
         raise
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemError) as error:
+        if not _is_ctrl_c(error):
+            raise
         interrupted = Interrupted()
         interrupted.result = run.abandon("Interrupted.")
         raise interrupted from None
     finally:
         run.close()
+
+
+def _is_ctrl_c(error: BaseException | None) -> bool:
+    """Numba reports a Ctrl-C that arrives as a kernel returns as the cause of a SystemError."""
+    return isinstance(error, KeyboardInterrupt) or (
+        isinstance(error, SystemError) and _is_ctrl_c(error.__cause__)
+    )
 
 
 def _round(run: Run) -> Result:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from attrs import astuple, evolve
+from attrs import evolve
 
 from pacframe.dataset import Dataset
 from pacframe.episodes import Ending, Episodes
@@ -16,8 +16,9 @@ from pacframe.files.journal import Journal
 from pacframe.limits import MAX_EPISODE_LENGTH
 from pacframe.policy import Policy
 from pacframe.protocols import BatchEnvironment, Request
-from pacframe.running.blocks import Collector, block_size
+from pacframe.running.blocks import Collector, Order, agree
 from pacframe.running.declarations import check_episodes
+from pacframe.running.player import SerialCollector
 from pacframe.running.seeds import derive_seed
 from pacframe.spec import Spec
 from pacframe.task import Budget, Task
@@ -27,6 +28,8 @@ CHUNK_STEPS = 1 << 21
 
 
 class Meter:
+    SAVED = ("requests", "explored", "detour")
+
     def __init__(
         self,
         source: BatchEnvironment | Collector | None,
@@ -41,116 +44,166 @@ class Meter:
         self.source, self._spec, self._task, self._data = source, spec, task, data
         self._seed, self._reserve, self._explorer_only = seed, reserve, explorer_only
         self._simulator = source if isinstance(source, BatchEnvironment) else None
+        self._collector: Any = None if self._simulator else source
+        self._length = spec.episode_length(task)
+        self._longest = min(filter(None, (task.objective.horizon, spec.time_limit, MAX_EPISODE_LENGTH)))
         self._began = monotonic()
         self.journal: Journal | None = None
         self.on_play: Callable[[int, int], None] | None = None
         self.requests: dict[str, int] = {}  # how many each slot has made, which seeds its next one
         self.explored = [0, 0]  # steps and episodes
+        self.detour = 0  # changes every later seed, once a resumed run has left its journal's path
         self.unrecorded: list[Episodes] = []  # played for the current request
+
+    @property
+    def stepwise(self) -> bool:
+        return self._collector is not None
+
+    @property
+    def replaying(self) -> bool:
+        return self.journal is not None and bool(self.journal.saved)
+
+    def keep_journal(self, journal: Journal) -> None:
+        self.journal = journal
+        if not self._spec.seeded and isinstance(self._collector, SerialCollector):
+            self._collector.journal = journal
+
+    def close(self) -> None:
+        for part in (self._collector, self.journal):
+            if part is not None:
+                part.close()
 
     def left(self, slot: str) -> Budget:
         """Exploration gets a fixed share, so the same seed explores alike whatever the evaluators do."""
         if self.source is None:
             return Budget(0, 0, 0)
-        seconds = monotonic() - self._began
-        totals = astuple(self._task.budget)
-        used = self._data.steps_played, self._data.episodes_played, seconds
+        budget, data, seconds = self._task.budget, self._data, monotonic() - self._began
         if slot != EXPLORER:
-            return Budget(*(total - spent for total, spent in zip(totals, used, strict=True)))
-        shares = []
-        for total, spent, explored in zip(totals, used, (*self.explored, seconds), strict=True):
-            reserved = 0.0 if total == math.inf else total * self._reserve
-            shares.append(min(total - reserved - explored, total - reserved / 2 - spent))
-        steps, episodes = (share if share == math.inf else math.ceil(share) for share in shares[:2])
-        return Budget(steps, episodes, shares[2])
+            return Budget(
+                budget.steps - data.steps_played,
+                budget.episodes - data.episodes_played,
+                budget.seconds - seconds,
+            )
+        return Budget(
+            self._for_exploring(budget.steps, data.steps_played, self.explored[0]),
+            self._for_exploring(budget.episodes, data.episodes_played, self.explored[1]),
+            budget.seconds * (1 - self._reserve) - seconds,
+        )
+
+    def _for_exploring(self, total: float, spent: int, explored: int) -> float:
+        if total == math.inf:
+            return total
+        reserved = total * self._reserve
+        return math.ceil(min(total - reserved - explored, total - reserved / 2 - spent))
 
     def play(self, request: Request, slot: str) -> Episodes:
-        left, data = self.left(slot), self._data
+        left = self.left(slot)
         if left.spent:
-            return evolve(Episodes.empty(data.actions, data.observations), masks=data.masks)
-        request = self._bounded(request, left)
-        self.requests[slot] = self.requests.get(slot, 0) + 1
-        seed = derive_seed(self._seed, slot, self.requests[slot])
+            return self.nothing
+        bounded, number = self._bounded(request, left), self.requests.get(slot, 0) + 1
+        seed = derive_seed(self._seed, slot, number, self.detour)
         if self._simulator is not None:
-            played = self._simulator.play(request, seed)
+            played = self._simulator.play(bounded, seed)
         else:
-            played = self._collect(request, seed, monotonic() + left.seconds)
-        if not len(played):
-            raise ComponentError("The environment answered a request with no episode.")
+            # From the whole budget, not what is left of it, so that evaluators do not change the blocks.
+            budget, saved = self._task.budget, None
+            affordable = min(request.max_steps, budget.steps) / (bounded.length or 1)
+            order = Order.of(bounded, seed, min(request.episodes, budget.episodes, affordable))
+            if self.journal is not None:
+                tag = order.tag
+                if not self.journal.saved:
+                    self.journal.begin(tag, slot, request.for_learner)
+                elif self.journal.saved[0].tag == tag:
+                    saved = self.journal.saved.pop(0).episodes
+                else:
+                    self.take_over_journal()
+                    return self.play(request, slot)
+            played = self._collect(order, saved, monotonic() + left.seconds)
+        if not len(played) or len(played) > bounded.episodes or played.steps > bounded.max_steps:
+            raise ComponentError(f"The environment answered {bounded!r} with {played!r}.")
+        self.requests[slot] = number
+        self._credit(played, slot, request.for_learner)
+        return played
+
+    @property
+    def nothing(self) -> Episodes:
+        data = self._data
+        return evolve(Episodes.empty(data.actions, data.observations), masks=data.masks)
+
+    def take_over_journal(self) -> None:
+        """Keeps the episodes of requests that this run, with its new options, does not make."""
+        while self.journal is not None and self.journal.saved:
+            entry = self.journal.saved.pop(0)
+            self._credit(entry.episodes, entry.slot, entry.for_learner)
+            # Their seeds must not be used again, or the same luck would be counted twice.
+            self.detour = self._data.episodes_played
+
+    def _credit(self, played: Episodes, slot: str, learnable: bool) -> None:
         if slot == EXPLORER:
             self.explored = [self.explored[0] + played.steps, self.explored[1] + len(played)]
-        learnable = request.for_learner
         self.record(played, count=learnable, keep=learnable and (slot == EXPLORER or not self._explorer_only))
-        return played
 
     def record(self, played: Episodes, *, count: bool = True, keep: bool = True) -> None:
         check_episodes(played, self._spec, self._task.objective)
+        self.unrecorded = []
         self._data.add(played, count=count, keep=keep)
         if self.on_play is not None:
             self.on_play(self._data.episodes_played, self._data.steps_played)
 
     def _bounded(self, request: Request, left: Budget) -> Request:
         """The request with everything filled in, cut to the budget and to one chunk."""
-        valid = (
-            request.episodes >= 1
-            and request.max_steps >= 1
-            and (request.length is None or request.length >= 1)
-        )
-        if not (valid and 0 <= request.random_share <= 1 and 0 <= request.stop_probability < 1):
+        sizes = request.episodes, request.max_steps, 1 if request.length is None else request.length
+        if not (min(sizes) >= 1 and 0 <= request.random_share <= 1 and 0 <= request.stop_probability < 1):
             raise ComponentError(f"This request cannot be played: {request!r}.")
-        data = self._data
-        caps = self._task.objective.horizon, self._spec.time_limit, MAX_EPISODE_LENGTH
-        length = int(min(request.length or self._spec.episode_length(self._task), *filter(None, caps)))
+        data, length = self._data, int(min(request.length or self._length, self._longest))
         typical = min(length, 1 / request.stop_probability) if request.stop_probability else length
-        # Episodes that end early let more of them into a chunk.
-        typical = (
-            min(typical, 4 * data.steps_played / data.episodes_played + 1)
-            if data.episodes_played
-            else typical
-        )
+        if data.episodes_played:  # episodes that end early let more of them into a chunk
+            typical = min(typical, 4 * data.steps_played / data.episodes_played + 1)
+        max_steps = min(request.max_steps, left.steps)
         return evolve(
             request,
             policy=request.policy or Policy.constant(data.actions, data.observations),
             episodes=int(max(1, min(request.episodes, left.episodes, CHUNK_STEPS // typical))),
             length=length,
-            max_steps=min(request.max_steps, left.steps),
+            max_steps=max_steps if max_steps == math.inf else int(max_steps),
         )
 
-    def _collect(self, request: Request, seed: int, deadline: float) -> Episodes:
-        data, pieces = self._data, self.unrecorded
-        steps, episodes = data.steps_played, data.episodes_played
-        for piece in self._pieces(request, seed, deadline):
+    def _collect(self, order: Order, saved: Episodes | None, deadline: float) -> Episodes:
+        """What the journal holds of an order, and then the rest from the environment."""
+        data = self._data
+        self.unrecorded = pieces = [] if saved is None else [saved]
+        if saved is not None:
+            data.observations, data.masks = saved.observations, saved.masks
+            if self.replaying:  # the first run went on from here
+                return saved
+            if self._spec.seeded:
+                saved, order = self._finish_block(order, saved, deadline)
+                pieces[0], data.observations, data.masks = saved, saved.observations, saved.masks
+            order = order.after(saved)
+        start, steps = order.start, sum(piece.steps for piece in pieces)
+        for piece in self._collector.collect(order, deadline) if order.open else ():
             pieces.append(piece)
-            steps, episodes = steps + piece.steps, episodes + len(piece)
+            if self.journal is not None:
+                self.journal.append(start, piece)
+            start, steps = start + len(piece), steps + piece.steps
             if self.on_play is not None:
-                self.on_play(episodes, steps)
-        self.unrecorded = []
+                self.on_play(data.episodes_played + start, data.steps_played + steps)
         return Episodes.concatenate(pieces)
 
-    def _pieces(self, request: Request, seed: int, deadline: float) -> Iterator[Episodes]:
-        """What the journal holds of this request, and then the rest from the environment."""
-        collector: Any = self.source
-        if self.journal is None:
-            yield from collector.collect(request, seed, 0, deadline)
-            return
-        assert request.policy is not None
-        tag = derive_seed(seed, request.policy.fingerprint, repr(evolve(request, policy=None)))
-        saved, others = self.journal.replay(tag)
-        for piece in others:  # played for a request that this run, with its new options, does not make
-            self.record(piece, keep=not self._explorer_only)
-            request = evolve(request, max_steps=max(1, request.max_steps - piece.steps))
-        done = 0
-        if saved is not None:
-            if self._spec.seeded and saved.steps < request.max_steps:
-                # An unfinished block is played again from its seed, as an unbroken run would play it.
-                whole = len(saved) - (saved.ending[-1] == Ending.BUDGET)
-                if whole < request.episodes:
-                    saved = saved.between(0, int(whole - whole % block_size(request)))
-            self._data.observations, self._data.masks = saved.observations, saved.masks
-            done, request = len(saved), evolve(request, max_steps=request.max_steps - saved.steps)
-            yield saved
-        if request.max_steps >= 1:
-            for piece in collector.collect(request, seed, done, deadline):
-                self.journal.append(tag, done, piece)
-                done += len(piece)
-                yield piece
+    def _finish_block(self, order: Order, saved: Episodes, deadline: float) -> tuple[Episodes, Order]:
+        """Plays an unfinished block again from its seed, to go on exactly as an unbroken run would."""
+        whole = len(saved) - int(saved.ending[-1] == Ending.BUDGET)
+        start = whole - whole % order.block
+        if start == len(saved) or whole == order.stop or saved.steps >= order.max_steps:
+            return saved, order
+        before, begun = saved.between(0, start), saved.between(start)
+        again = Episodes.concatenate(list(self._collector.collect(order.after(before).first(1), deadline)))
+        if agree(begun, again) and again.steps >= begun.steps and len(again) >= len(begun):
+            assert self.journal is not None
+            self.journal.append(start, again)
+            return Episodes.concatenate([before, again]), order
+        # The seed did not bring the block back. The first play stands, and the second is only counted.
+        self._data.episodes_played += len(again)
+        self._data.steps_played += again.steps
+        stop = order.stop - len(again)
+        return saved, evolve(order, stop=stop, max_steps=order.max_steps - again.steps)

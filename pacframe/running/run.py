@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import cache, cached_property
 from importlib import metadata
 from time import monotonic
 from typing import Any
@@ -12,12 +13,11 @@ from attrs import asdict, evolve
 
 from pacframe.counts import Counts
 from pacframe.dataset import Dataset
-from pacframe.episodes import Episodes
 from pacframe.errors import InputError
 from pacframe.files.folder import RunFolder
 from pacframe.model import Model
 from pacframe.policy import Policy
-from pacframe.protocols import BatchEnvironment, Phase, State, View
+from pacframe.protocols import Phase, State, View
 from pacframe.result import Result, Round
 from pacframe.running.certify import Ledger, blank_certificate
 from pacframe.running.lineup import Lineup
@@ -31,6 +31,15 @@ from pacframe.vocabulary import Need
 CHECKPOINT_SECONDS = 1.0
 _WORK_PER_SAVE = 20
 _SAVED = ("states", "result", "round", "idle_rounds", "finished")
+_NO_RANGE = (
+    "These are estimates only. For bounds, declare reward_range (--reward-range LOW HIGH) or "
+    "return_range (--return-range LOW HIGH)."
+)
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {name: metadata.version(name) for name in ("pacframe", "numpy", "numba")}
 
 
 class Run:
@@ -48,12 +57,9 @@ class Run:
     ) -> None:
         """`source` identifies the environment or log; `declared` holds the assumptions that may be used."""
         self.spec, self.task, self.lineup, self.data, self.meter = spec, task, lineup, data, meter
-        self.seed, self.declared, self.live, self._baseline = (
-            seed,
-            declared,
-            meter.source is not None,
-            baseline,
-        )
+        self.seed, self.declared, self._baseline = seed, declared, baseline
+        self.live = meter.source is not None
+        self._bounded = all(map(math.isfinite, spec.value_range(task.objective)))
         self.states: dict[str, State] = {}
         self.ledger = Ledger()
         self.result: Result | None = None
@@ -66,7 +72,7 @@ class Run:
             "recipe": lineup.recipe.name,
             "seed": seed,
             "components": lineup.describe(),
-            "versions": {name: metadata.version(name) for name in ("pacframe", "numpy", "numba")},
+            "versions": _versions(),
         }
 
     def view(self) -> View:
@@ -88,7 +94,7 @@ class Run:
     def preflight(self) -> None:
         """Lets each component refuse before any sampling."""
         view = self.view()
-        for slot, member in self.lineup.members.items():
+        for slot, member in reversed(list(self.lineup.members.items())):  # an evaluator's cost says most
             if preflight := getattr(member.component, "preflight", None):
                 if Need.FIXED_CANDIDATES in member.needs and view.proposed is None:
                     proposed = self.lineup.policy_class.propose(
@@ -98,22 +104,26 @@ class Run:
                 preflight(self.seen_by(slot, view))
 
     def end_round(self, result: Result, phase: Phase, finished: bool) -> Result:
+        if finished and self.meter.replaying:
+            self.meter.take_over_journal()
+            result = evolve(result, certificate=evolve(result.certificate, **self._spent))
         found, earlier = result.certificate, self.result.rounds if self.result else ()
         bounds = found.lower, found.upper, found.conditional_lower, found.conditional_upper
         point = Round(found.episodes, found.steps, len(result.model.states), *bounds)
         self.result = self._completed(evolve(result, rounds=(*earlier, point)), *self.lineup.recipe.notes)
         self.data.end_round(phase.forget and not finished)
         self.round, self.finished = self.round + 1, finished
-        # A checkpoint empties the journal, so it waits until the journal's episodes are back in the data.
-        replaying = self.meter.journal is not None and self.meter.journal.replaying
-        if finished or (monotonic() >= self._checkpoint_due and not replaying):
+        if finished or monotonic() >= self._checkpoint_due:
             self.save()
         return self.result
 
+    @property
+    def _spent(self) -> dict[str, Any]:
+        return {"episodes": self.data.episodes_played, "steps": self.data.steps_played}
+
     def _completed(self, result: Result, *notes: str) -> Result:
-        if not all(map(math.isfinite, self.spec.value_range(self.task.objective))):
-            notes += ("These are estimates only. For bounds, declare reward_range (--reward-range LOW HIGH) or "
-                      "return_range (--return-range LOW HIGH).",)  # fmt: skip
+        if not self._bounded:
+            notes += (_NO_RANGE,)
         notes = tuple(dict.fromkeys(result.certificate.notes + notes))
         codes = self.data.witness
         return evolve(
@@ -124,36 +134,37 @@ class Run:
         )
 
     def abandon(self, reason: str) -> Result:
-        """The last whole round's result, saved. The checkpoint stays as it is, so a resumed run goes on from it."""
-        data, result = self.data, self.result
-        for piece in self.meter.unrecorded:
-            data.add(piece, count=False, keep=self._folder is not None and self._folder.saves_episodes)
+        """The last whole round's result, saved. The checkpoint stays, and a resumed run goes on from it."""
+        data, result, journal = self.data, self.result, self.meter.journal
+        for piece in (
+            *self.meter.unrecorded,
+            *(entry.episodes for entry in (journal.saved if journal else ())),
+        ):
+            data.add(piece, count=False, keep=self._saves_episodes)
         if result is None:
             policy = Policy.constant(data.actions, data.observations, 0)
-            model = Model.from_counts(
-                Counts.of(Episodes.empty(data.actions, data.observations), policy.automaton)
-            )
+            model = Model.from_counts(Counts.of(self.meter.nothing, policy.automaton))
             result = Result(model, policy, blank_certificate(self.spec, self.task, self.declared, 0, 0))
-        spent = {"episodes": data.episodes_played, "steps": data.steps_played, "epsilon": self.task.epsilon}
-        certificate = (
-            result.certificate if self.finished else evolve(result.certificate, status="incomplete", **spent)
-        )
-        result = self._completed(evolve(result, certificate=certificate), reason)
-        self.publish(result, with_episodes=True)
+        if not self.finished:
+            cut_short = evolve(
+                result.certificate, status="incomplete", epsilon=self.task.epsilon, **self._spent
+            )
+            result = self._completed(evolve(result, certificate=cut_short), reason)
+        self.publish(result)
         return result
 
     def attach(self, folder: RunFolder) -> None:
         """Saves to `folder` from now on, and first resumes from its checkpoint if it has one."""
+        self._folder = folder
         saved = folder.open()
         if saved is not None:
             self._restore(saved)
-        self._folder = folder
-        if self.live and not isinstance(self.meter.source, BatchEnvironment):
-            self.meter.journal = folder.journal(self.round, self.data.observations)
+        if self.meter.stepwise:
+            self.meter.keep_journal(folder.journal(self.round, self.meter.nothing))
         if saved is None:
             self.save()
 
-    @property
+    @cached_property
     def _identity(self) -> dict[str, str]:
         """What must not change between a run and its continuation, or a share of δ could be spent twice."""
         spec = asdict(self.spec, recurse=False, filter=lambda field, _: field.name not in ("name", "notes"))
@@ -162,26 +173,34 @@ class Run:
             key: value for key, value in self.provenance.items() if key not in ("versions", "components")
         }
         facts |= spec | {"components": components, "objective": self.task.objective, "delta": self.task.delta}
+        # A long table's repr gives only its size.
+        tables = (repr(labels.items) for labels in (self.spec.actions, self.spec.observations) if labels)
+        facts |= {"the labels' digest": derive_seed(*tables), "save_episodes": self._saves_episodes}
         return {key: repr(value) for key, value in facts.items()}
+
+    @property
+    def _saves_episodes(self) -> bool:
+        return self._folder is not None and bool(self._folder.saves_episodes)
 
     def save(self) -> None:
         """Between rounds only, when every component's state is whole."""
-        if self._folder is None:
+        # A checkpoint empties the journal, so it waits until the journal's episodes are back in the data.
+        if self._folder is None or self.meter.replaying:
             return
         began = monotonic()
         snapshot = {name: getattr(self, name) for name in _SAVED} | {
             "identity": self._identity,
-            "asked": repr((self.task.epsilon, self.task.budget)),
+            "epsilon": self.task.epsilon,
+            "budget": repr(self.task.budget),
             "ledger": asdict(self.ledger, recurse=False),
             "data": self.data.snapshot(),
-            "requests": self.meter.requests,
-            "explored": self.meter.explored,
+            "meter": {name: getattr(self.meter, name) for name in Meter.SAVED},
         }
         self._folder.save_checkpoint(snapshot)
         if self.meter.journal is not None:
             self.meter.journal.restart(self.round)
         if self.result is not None:
-            self.publish(self.result, with_episodes=self.finished)
+            self.publish(self.result)
         self._checkpoint_due = monotonic() + max(CHECKPOINT_SECONDS, _WORK_PER_SAVE * (monotonic() - began))
 
     def _restore(self, saved: dict[str, Any]) -> None:
@@ -195,20 +214,19 @@ class Run:
             setattr(self, name, saved[name])
         self.ledger = Ledger(**saved["ledger"])
         self.data.restore(saved["data"])
-        self.meter.requests, self.meter.explored = saved["requests"], saved["explored"]
+        for name in Meter.SAVED:
+            setattr(self.meter, name, saved["meter"][name])
         self.result = self.result and self._completed(self.result)
-        out_of_time = (
-            self.task.budget.seconds < math.inf
-            and self.result
-            and self.result.certificate.status == "incomplete"
-        )
-        if self.live and (out_of_time or saved["asked"] != repr((self.task.epsilon, self.task.budget))):
-            self.finished = False
+        # max_seconds is for each sitting, so it is always a new budget.
+        new_budget = self.task.budget.seconds < math.inf or saved["budget"] != repr(self.task.budget)
+        unmet = self.result is not None and self.result.certificate.status == "incomplete"
+        if self.finished and (saved["epsilon"] != self.task.epsilon or (unmet and new_budget)):
+            self.finished, self.idle_rounds = False, 0
 
-    def publish(self, result: Result, with_episodes: bool = True) -> None:
+    def publish(self, result: Result) -> None:
         if self._folder is not None:
             self._folder.save_result(result)
-            if with_episodes and self._folder.saves_episodes:
+            if self._saves_episodes:
                 self._folder.save_episodes(self.data.episodes)
 
     def retract(self) -> None:
@@ -217,5 +235,6 @@ class Run:
             self._folder.retract()
 
     def close(self) -> None:
-        if close := getattr(self.meter.source, "close", None):
-            close()
+        self.meter.close()
+        if self._folder is not None:
+            self._folder.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -17,10 +18,11 @@ from pacframe.files.folder import RunFolder
 from pacframe.limits import MAX_EPISODE_LENGTH, check_limit
 from pacframe.protocols import BatchEnvironment
 from pacframe.recipe import Recipe
-from pacframe.running.blocks import Collector, SerialCollector
+from pacframe.running.blocks import Collector
 from pacframe.running.lineup import SINGLE_SLOTS, Choices, Lineup, offered_by_run, select
 from pacframe.running.logs import prepare_log, split_log
 from pacframe.running.meter import Meter
+from pacframe.running.player import SerialCollector
 from pacframe.running.run import Run
 from pacframe.sources import open_environment, read_log
 from pacframe.spec import Range, Spec, as_range
@@ -73,7 +75,7 @@ class LogKeywords(CommonKeywords, total=False):
 
 def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -> Run:
     given = _given(keywords, LiveKeywords)
-    task = _task(given, goal)
+    task = task_of(given, goal)
     options = given.get("options", {})
     own_options = {key: value for key, value in options.items() if "." not in key}
     environment = open_environment(source, own_options, task.objective)
@@ -84,11 +86,16 @@ def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -
     if given.get("save_episodes") and "out" not in given:
         raise InputError("save_episodes needs a folder to save them in: give out.")
     data = Dataset(spec, lineup.needs(Need.HISTORIES) or saves_episodes)
-    workers = whole_number("workers", given.get("workers", 1))
+    workers = whole_number("workers", given["workers"]) if "workers" in given else None
+    parallel = (workers or 1) > 1 or "scheduler" in given
     player: BatchEnvironment | Collector
     if isinstance(environment, BatchEnvironment):
         player = environment
-    elif workers > 1 or "scheduler" in given:
+        if parallel:
+            logging.getLogger("pacframe").info(
+                "%s plays whole batches itself, so it uses no workers.", spec.name
+            )
+    elif parallel:
         from pacframe.running.workers import ParallelCollector
 
         player = ParallelCollector(
@@ -108,7 +115,7 @@ def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -
 
 def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -> Run:
     given = _given(keywords, LogKeywords)
-    task = _task(given, goal)
+    task = task_of(given, goal)
     for key in given.get("options", {}):
         if "." not in key:
             raise InputError(f"A log has no option {key!r}. A component's option is written learner.{key}.")
@@ -124,7 +131,7 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
         Assumption.LAST_ROWS: not (log.ending == Ending.UNSTATED).any(),
     }
     baseline = float(log.returns(task.objective.gamma).mean())
-    data = Dataset(spec, keep_histories=True)
+    data = Dataset(spec, keep_histories=True, live=False)
     declared = {str(fact) for fact, holds in stated.items() if holds}
     run = _run(spec, task, lineup, data, None, given, declared, {"log": name}, baseline)
     # A memory that is learned from some episodes can only be bounded on others.
@@ -138,16 +145,23 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
 
 
 def _given(keywords: Mapping[str, Any], known: type) -> dict[str, Any]:
-    for name in keywords.keys() - known.__annotations__.keys():
+    for name in sorted(keywords.keys() - known.__annotations__.keys()):
         raise unknown_name("keyword", name, known.__annotations__)
     given = {name: value for name, value in keywords.items() if value is not None}
-    if isinstance(given.get("resume"), str | os.PathLike):
-        if Path(given.setdefault("out", given["resume"])).resolve() != Path(given["resume"]).resolve():
-            raise InputError("A run resumes in its own folder, so resume and out must not differ.")
+    if not isinstance(given.get("options", {}), Mapping):
+        raise InputError(f"options must map names to values, not be {given['options']!r}.")
+    if "out" in given and not (isinstance(given["out"], str | os.PathLike) and os.fspath(given["out"])):
+        raise InputError(f"out must be a folder's path, not {given['out']!r}.")
+    resume = given.get("resume")
+    if (
+        isinstance(resume, str | os.PathLike)
+        and Path(given.setdefault("out", resume)).resolve() != Path(resume).resolve()
+    ):
+        raise InputError("A run resumes in its own folder, so resume and out must not differ.")
     return given
 
 
-def _task(given: Mapping[str, Any], goal: Goal) -> Task:
+def task_of(given: Mapping[str, Any], goal: Goal = "optimum") -> Task:
     budget = Budget.of(given.get("max_steps"), given.get("max_episodes"), given.get("max_seconds"))
     accuracy = {name: given[name] for name in ("epsilon", "delta") if name in given}
     return Task(Objective(given.get("horizon"), given.get("discount")), budget=budget, goal=goal, **accuracy)
@@ -172,8 +186,8 @@ def _check_playable(spec: Spec, task: Task) -> None:
     check_limit(length, MAX_EPISODE_LENGTH, f"steps in an episode for {task.objective}")
     if spec.time_limit is not None and spec.time_limit < length:
         raise InputError(
-            f"{spec.name} has a time limit of {spec.time_limit:,} steps, but {task.objective} needs episodes of "
-            f"{length:,}. Raise the limit, or use a horizon of at most {spec.time_limit:,}."
+            f"{spec.name} has a time limit of {spec.time_limit:,} steps, but {task.objective} needs "
+            f"episodes of {length:,}. Raise the limit, or use a horizon of at most {spec.time_limit:,}."
         )
     if Need.RANGES not in offered_by_run(spec, task, live=True) and not task.budget.limited:
         raise InputError(
@@ -213,10 +227,14 @@ def _run(
 
 
 def _ready(run: Run, given: Mapping[str, Any], saves_episodes: bool) -> Run:
-    run.preflight()
-    if "out" in given:
-        resume, overwrite = bool(given.get("resume")), bool(given.get("overwrite"))
-        run.attach(RunFolder(Path(given["out"]), resume, overwrite, saves_episodes))
-    elif given.get("resume"):
-        raise InputError("resume needs the run's folder: give out.")
+    resume, overwrite = bool(given.get("resume")), bool(given.get("overwrite"))
+    if resume and "out" not in given:
+        raise InputError("resume needs the run's folder: give out (--out FOLDER).")
+    try:
+        run.preflight()
+        if "out" in given:
+            run.attach(RunFolder(Path(given["out"]), resume, overwrite, saves_episodes))
+    except BaseException:
+        run.close()
+        raise
     return run

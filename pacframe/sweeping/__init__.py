@@ -1,0 +1,1 @@
+"""Runs every combination that an experiment file lists."""
