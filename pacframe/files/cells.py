@@ -23,12 +23,6 @@ def plain_text(cell: str) -> str:
     return cell.removeprefix("'")
 
 
-def dot_string(text: str) -> str:
-    """A quoted DOT string that Graphviz shows as `text`: it reads backslashes and entities in labels."""
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;").replace("\n", "\\n")
-    return f'"{escaped}"'
-
-
 def label_to_text(label: Any) -> str:
     """Ordinary text as it is; any other label, and text that could pass for one, as JSON."""
     value = label_to_json(label)

@@ -1,12 +1,10 @@
 """An MDP in AALpy's DOT: a node's label is the observation, an edge's is `action:probability`."""
 
 import html
-import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any
 
 import pygraphviz
@@ -15,6 +13,7 @@ from attrs import evolve
 from pacframe import InputError, Model, Transition
 from pacframe.files.cells import all_integers, integer_in, label_from_text
 from pacframe.files.documents import check_version, read_text
+from pacframe.files.graphviz import captured_messages
 
 START_PREFIX = "__start"
 MAX_DOT_BYTES = 50_000_000  # Graphviz needs about fifteen times a file's size
@@ -87,21 +86,18 @@ def read_dot(path: Path) -> Model:
 
 
 def _parse(text: str) -> Any:
-    """Graphviz says what is wrong, and on which line, only on the process's standard error."""
-    graph, error_output = pygraphviz.AGraph(), os.dup(2)
-    with TemporaryFile() as messages:
-        os.dup2(messages.fileno(), 2)
+    graph = pygraphviz.AGraph()
+    with captured_messages() as messages:
         try:
             graph.from_string(text)
         except pygraphviz.DotError:
             messages.seek(0)
             reason = messages.readline().decode(errors="replace").removeprefix("Error: ").strip()
             raise InputError(f"This is not valid DOT: {reason or 'it holds no graph'}.") from None
-        finally:
-            os.dup2(error_output, 2)
-            os.close(error_output)
     if not graph.is_directed() or graph.is_strict():
         raise InputError("The graph must be a plain digraph: a strict or undirected one merges edges.")
+    if graph.has_node(""):
+        raise InputError('A node is named "". Give it a name.')
     return graph
 
 

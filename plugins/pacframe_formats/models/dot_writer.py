@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from pacframe import Model
-from pacframe.files.cells import dot_string, label_to_text
+from pacframe.files.cells import label_to_text
 from pacframe.files.documents import VERSION
+from pacframe.files.graphviz import dot_string
 from pacframe.files.model import hides_state, outcome_rows, start_rows, state_labels
 from pacframe_formats.models.dot_reader import START_PREFIX
 

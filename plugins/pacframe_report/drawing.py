@@ -1,0 +1,119 @@
+"""Lays a small graph out with Graphviz."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import pygraphviz
+from markupsafe import Markup
+
+from pacframe import END
+from pacframe.files.cells import label_to_text
+from pacframe.files.graphviz import captured_messages, dot_string
+from pacframe.labels import freeze
+
+# Past these a picture is a tangle; the table below it has the rest.
+MAX_NODES = 30
+_MAX_EDGES = 75
+_LINES_ON_AN_EDGE = 3
+_LONGEST_LABEL = 30
+_PAGE_WIDTH = 990
+PALETTE = "#cfe3f7", "#fde0c2", "#d3ecd0", "#ead9f3", "#fbf1b8", "#f9d3d8", "#cdeeee", "#e6dfd1"
+_STYLE = """
+graph [bgcolor=transparent, nodesep=0.22, ranksep=0.3, pad=0.1, nslimit=4, mclimit=0.5];
+node [shape=box, style="rounded,filled", fillcolor="#f1f3f5", color="#55606c"];
+node [fontname=Helvetica, fontsize=12];
+edge [color="#7c8794", fontcolor="#39424d", fontname=Helvetica, fontsize=10, arrowsize=0.7];
+"""
+
+
+class Node(NamedTuple):
+    lines: tuple[str, ...]
+    colour: int | None = None  # an action's code
+    thin: bool = False
+
+
+class Edge(NamedTuple):
+    tail: int
+    head: int  # or END
+    text: str
+    weight: float = 1.0
+
+
+def shown(label: object) -> str:
+    """A label for the eye. Text that could pass for a number is quoted, so 7 and "7" still differ."""
+    frozen = freeze(label)
+    return f"({', '.join(map(shown, frozen))})" if isinstance(frozen, tuple) else label_to_text(frozen)
+
+
+def clipped(text: str) -> str:
+    """Long labels often differ only at one end, so the middle goes."""
+    half = _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[: half - 1]}…{text[-half:]}"
+
+
+def draw(nodes: Mapping[int, Node], edges: Iterable[Edge], starts: Iterable[int]) -> tuple[Markup, bool]:
+    """The picture as SVG, and whether it has every edge."""
+    bundles: dict[tuple[int, int], list[Edge]] = defaultdict(list)
+    for edge in sorted(edges, key=lambda edge: -edge.weight):
+        bundles[edge.tail, edge.head].append(edge)
+    inside = [ends for ends in bundles if ends[1] in nodes or ends[1] == END]
+    # Each node keeps its strongest way in from an earlier one, so that none floats free.
+    rank = {node: at for at, node in enumerate(nodes)}
+    ways_in = {
+        head: (tail, head) for tail, head in reversed(inside) if rank[tail] < rank.get(head, len(rank))
+    }
+    kept = list(dict.fromkeys([*ways_in.values(), *inside]))[:_MAX_EDGES]
+
+    statements = []
+    for code, node in nodes.items():
+        label = dot_string("\n".join(map(clipped, node.lines)))
+        fill = "" if node.colour is None else f', fillcolor="{PALETTE[node.colour % len(PALETTE)]}"'
+        border = ', color="#c2410c", penwidth=2, style="rounded,filled,dashed"' * node.thin
+        statements.append(f"{code} [label={label}{fill}{border}]")
+    if any(head == END for _, head in kept):
+        statements.append(
+            f'{END} [label=end, shape=doublecircle, margin=0.02, fontsize=10, fillcolor="white"]'
+        )
+    statements.append('start [shape=plaintext, style="", width=0, fontsize=10]')
+    starts = [code for code in dict.fromkeys(starts) if code in nodes]
+    statements += [f"start -> {code}" for code in starts]
+    for tail, head in kept:
+        bundle = bundles[tail, head]
+        lines = [edge.text for edge in bundle[:_LINES_ON_AN_EDGE]] + ["…"] * (len(bundle) > _LINES_ON_AN_EDGE)
+        width = 0.6 + 1.2 * min(1.0, sum(edge.weight for edge in bundle))
+        label = dot_string("\n".join(lines))
+        statements.append(f"{tail} -> {head} [label={label}, penwidth={width:.2f}]")
+    statements += [f"{{rank=same; {' '.join(map(str, layer))}}}" for layer in _layers(starts, kept)]
+    return _laid_out(";".join(statements)), len(kept) == len(bundles)
+
+
+def _layers(starts: list[int], edges: list[tuple[int, int]]) -> Iterator[list[int]]:
+    """Nodes by their distance from the start. Left to itself, Graphviz unrolls a cycle into one long row."""
+    layer, met = starts, {END, *starts}
+    while layer:
+        yield layer
+        layer = list(dict.fromkeys(head for tail, head in edges if tail in layer and head not in met))
+        met.update(layer)
+
+
+def _laid_out(statements: str) -> Markup:
+    """Left to right if that fits the page, and else whichever way is narrower."""
+    pictures = []
+    for direction in ("LR", "TB"):
+        source = f"digraph automaton {{rankdir={direction};{_STYLE}{statements}}}"
+        with captured_messages():
+            svg = pygraphviz.AGraph().from_string(source).draw(format="svg", prog="dot").decode()
+        width = int(re.findall(r'<svg width="(\d+)pt"', svg)[0])
+        pictures.append((width, svg))
+        if width <= _PAGE_WIDTH:
+            break
+    width, svg = min(pictures)
+    # It may shrink to a pixel a point, which leaves its text legible; past that, it scrolls.
+    return inline(svg.replace("<svg ", f'<svg style="min-width: {width}px" ', 1))
+
+
+def inline(svg: str) -> Markup:
+    """An SVG file as an element of a page. Graphviz and Matplotlib have escaped its text."""
+    return Markup(svg[svg.index("<svg") :])
