@@ -61,6 +61,7 @@ from .sweeping.api import sweep as sweep
 from .task import Budget as Budget
 from .task import Objective as Objective
 from .task import Task as Task
+from .values import PrecisionError as PrecisionError
 from .values import plan as plan
 from .values import value as value
 from .vocabulary import Assumption as Assumption

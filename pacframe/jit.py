@@ -1,24 +1,47 @@
 """Numba decorators that keep a kernel's type annotations and cache its machine code."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 
-__all__ = ["inlined", "kernel"]
+__all__ = ["borrowing", "inlined", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _compiled(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(cache=True, error_model="numpy", **options)(function)
+    if not hasattr(dispatcher, "get_call_template"):  # NUMBA_DISABLE_JIT
+        return function
+    for_types = dispatcher.get_call_template
+
+    def for_plain_integers(arguments: Sequence[Any], keywords: Any) -> Any:
+        """Numba would compile a callee again for each constant and each width of integer that it is given."""
+        signed = (isinstance(each, numba.types.Integer) and each.signed for each in arguments)
+        plain = [
+            numba.int64 if is_signed else each for each, is_signed in zip(arguments, signed, strict=True)
+        ]
+        return for_types(plain, keywords)
+
+    dispatcher.get_call_template = for_plain_integers
+    return cast(Function, dispatcher)
+
+
 def kernel(function: Function) -> Function:
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _compiled(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
-    """For a small helper in a hot loop, where passing arrays would cost more than the work."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy", forceinline=True)(function))
+    """For a small helper in a hot loop, where a call would cost more than the work. It is `borrowing` too."""
+    return _compiled(function, forceinline=True, _nrt=False)
+
+
+def borrowing(function: Function) -> Function:
+    """For a kernel that neither makes nor returns an array. It then counts no references to those it is given."""
+    return _compiled(function, _nrt=False)
 
 
 class _CompilationNotice(event.Listener):  # type: ignore[misc]

@@ -96,6 +96,7 @@ class Result(Displayable):
     refutation: str | None = None  # this round's evidence against the model
     # Around each candidate's value, with `certificate.condition` where they rest on something undeclared.
     intervals: Floats | None = None
+    estimates: Floats | None = None  # of each candidate's value; NaN where there is none
     best: int = 0  # the leading candidate's index
 
     def __repr__(self) -> str:

@@ -62,7 +62,7 @@ def certify(
     estimates = _estimates(view, found, len(proven.intervals))
     best = _leader(hoped.intervals, estimates, task)
     candidate = view.candidates[best]
-    estimate = None if estimates is None else float(estimates[best])
+    estimate = None if estimates is None or np.isnan(estimates[best]) else float(estimates[best])
     policy, lower, conditional_lower = (
         candidate,
         float(proven.intervals[best, 0]),
@@ -119,6 +119,7 @@ def certify(
         optimistic=next((each.optimistic for each in found if each.optimistic), None),
         refutation=refutation,
         intervals=hoped.intervals,
+        estimates=estimates,
         best=best,
     )
 

@@ -16,6 +16,7 @@ def pacframe_components() -> Iterator[Component]:
     yield Component("evaluator", "confidence-set", f"{__name__}.confidence_set:ConfidenceSet")
     yield Component("evaluator", "monte-carlo", f"{__name__}.monte_carlo:MonteCarlo")
     yield Component("evaluator", "tape", f"{__name__}.tape:Tape")
+    yield Component("evaluator", "confirmed-edges", f"{__name__}.confirmed_edges:ConfirmedEdges")
     yield Component("evaluator", "baseline", f"{__name__}.baseline:Baseline")
     yield Component("evaluator", "markov-check", f"{__name__}.markov_check:MarkovCheck")
 

@@ -16,6 +16,7 @@ from pacframe_confidence.sets import Sets
 _SLACK = 0.03
 _TOLERANCE = 0.005
 _OPTIMUM_DELTA = 0.8
+_ROUNDS_PER_GLANCE = 8
 _LOG_ASSUMPTIONS = frozenset({Assumption.COMPLETE_LOG, Assumption.UNCONFOUNDED, Assumption.LAST_ROWS})
 
 
@@ -35,6 +36,8 @@ class ConfidenceSet:
         sets = Sets.of(counts, caps, spec, delta * (1 - _OPTIMUM_DELTA * seeks_optimum))
         # One candidate on a live run needs no upper end: the optimum's bound serves.
         signs = (-1.0,) if seeks_optimum and view.candidates.slack.value == math.inf else (-1.0, 1.0)
+        if view.live and seeks_optimum and not _worth_a_lower_bound(view):
+            signs = ()
         intervals = np.array(
             [_interval(policy, sets, counts, view, signs if ranged else ()) for policy in view.candidates]
         )
@@ -51,6 +54,16 @@ class ConfidenceSet:
             optimum, optimistic, state["values"] = found.value, found.policy, found.values
         bound = Bound(optimum, assumes | (set() if view.live else {Assumption.ACTIONS})) if ranged else None
         return Evaluation(intervals, assumes, optimum=bound, optimistic=optimistic)
+
+
+def _worth_a_lower_bound(view: View) -> bool:
+    """Far from the end it only shows progress, and now and then is enough for that."""
+    return (
+        view.round % _ROUNDS_PER_GLANCE == 0
+        or view.phase.last
+        or view.left.spent
+        or _gap(view) < view.task.epsilon
+    )
 
 
 def _gap(view: View) -> float:

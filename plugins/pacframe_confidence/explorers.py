@@ -7,6 +7,8 @@ from attrs import frozen
 from pacframe import Episodes, Need, Phase, Request, State, View
 
 _FIRST_EPISODES = 4
+_BACKUPS_PER_STEP = 30
+_LONG_HORIZON = 1000
 
 
 @frozen
@@ -26,6 +28,9 @@ class Optimistic:
         growth = (0.04 if gap < 1.5 * view.task.epsilon else 0.1) * max(
             0.15, min(1.0, 4 / len(view.spec.actions))
         )
+        # On a large model a batch is also large enough to be worth the backups that follow it.
+        backups = previous.model.available.size * min(view.objective.effective_horizon, _LONG_HORIZON)
+        growth = max(growth, min(backups / _BACKUPS_PER_STEP / max(view.data.steps_played, 1), 0.5))
         return Request(previous.optimistic, max(_FIRST_EPISODES, int(growth * view.data.episodes_played)))
 
 

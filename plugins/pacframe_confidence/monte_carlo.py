@@ -40,7 +40,9 @@ class MonteCarlo:
             state["playing"] = index = int(np.argmax(due > 0))
             return Request(view.candidates[index], int(due[index]))
         counts = state["low"][:, 0]
-        estimates = state["totals"] / counts if counts.all() else None
+        estimates = (
+            np.where(counts > 0, state["totals"] / counts.clip(min=1), np.nan) if counts.any() else None
+        )
         return Evaluation(_intervals(view, state), estimates=estimates)
 
 
@@ -115,14 +117,11 @@ def _room(view: View, measured: float | None) -> float:
         return -math.inf
     estimates = view.candidates.estimates
     found = view.previous.certificate
-    value = (
-        measured if measured is not None else found.conditional_upper if estimates is None else estimates[0]
-    )
-    return (
-        float(view.task.epsilon - (found.conditional_upper - value))
-        if math.isfinite(found.conditional_upper)
-        else -math.inf
-    )
+    # A run that goes on after it has converged is working towards the unconditional bound.
+    within_reach = found.status == "converged" and found.upper - found.lower < 2 * view.task.epsilon
+    upper = found.upper if within_reach else found.conditional_upper
+    value = measured if measured is not None else upper if estimates is None else estimates[0]
+    return float(view.task.epsilon - (upper - value)) if math.isfinite(upper) else -math.inf
 
 
 def _episodes_to_close_gap(view: View, state: State) -> int:
