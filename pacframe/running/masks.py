@@ -22,7 +22,7 @@ class MaskWatcher:
         """`labels` grows as observations are met. A row of `known` that allows all may be unvisited."""
         self._mask: Any = getattr(environment, "mask", None)
         self._labels, self._actions, self._table = labels, len(environment.spec.actions), known
-        self._legal: dict[int, tuple[bytes, tuple[int, ...]]] = {}
+        self._legal: dict[int, tuple[bytes | str, tuple[int, ...]]] = {}
         self._unrecorded: dict[int, Bools] = {}
 
     @property
@@ -31,22 +31,20 @@ class MaskWatcher:
 
     def legal(self, seen: int) -> tuple[int, ...]:
         """The legal actions now, which must be the same at every visit to `seen`."""
-        given = self._mask()
-        mask = np.ones(self._actions, np.bool_) if given is None else np.asarray(given, np.bool_)
-        if seen not in self._legal:
-            if mask.shape != (self._actions,) or not mask.any():
-                raise InputError(
-                    f"An action mask needs {self._actions} entries and a legal action, not {given!r}."
-                )
-            known = self._table[seen] if self._table is not None and seen < len(self._table) else mask
-            self._legal[seen] = (
-                (mask if known.all() else known).tobytes(),
-                tuple(np.flatnonzero(mask).tolist()),
+        given, earlier = self._mask(), self._legal.get(seen)
+        written = given.tobytes() if type(given) is np.ndarray else repr(given)
+        if earlier is not None and earlier[0] == written:
+            return earlier[1]
+        mask = np.ones(self._actions, np.bool_) if given is None else np.array(given, np.bool_)
+        if mask.shape != (self._actions,) or not mask.any():
+            raise InputError(
+                f"An action mask needs {self._actions} entries and a legal action, not {given!r}."
             )
-            self._unrecorded[seen] = mask.copy()
-        expected, legal = self._legal[seen]
-        if mask.tobytes() != expected:
+        legal = tuple(np.flatnonzero(mask).tolist())
+        known = self._table[seen] if self._table is not None and seen < len(self._table) else mask
+        if (earlier is not None and earlier[1] != legal) or not (known.all() or np.array_equal(known, mask)):
             raise differing_masks(self._labels[seen])
+        self._legal[seen], self._unrecorded[seen] = (written, legal), mask
         return legal
 
     def table(self) -> Bools | None:

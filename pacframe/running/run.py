@@ -18,6 +18,7 @@ from pacframe.files.folder import RunFolder
 from pacframe.model import Model
 from pacframe.policy import Policy
 from pacframe.protocols import Phase, State, View
+from pacframe.registry import default_registry
 from pacframe.result import Result, Round
 from pacframe.running.certify import Ledger, blank_certificate
 from pacframe.running.lineup import Lineup
@@ -72,7 +73,7 @@ class Run:
             "recipe": lineup.recipe.name,
             "seed": seed,
             "components": lineup.describe(),
-            "versions": _versions(),
+            "versions": _versions() | default_registry().versions,
         }
 
     def view(self) -> View:
@@ -84,12 +85,8 @@ class Run:
         """Only evaluators make bounds, so only they divide δ. Others get it as a parameter."""
         evaluators = self.lineup.evaluators
         delta = self.task.delta / len(evaluators) if slot in evaluators else self.task.delta
-        return evolve(
-            view,
-            delta=delta,
-            seed=derive_seed(self.seed, slot, "round", self.round),
-            left=self.meter.left(slot),
-        )
+        seed = derive_seed(self.seed, slot, "round", self.round)
+        return evolve(view, delta=delta, seed=seed, left=self.meter.left(slot))
 
     def preflight(self) -> None:
         """Lets each component refuse before any sampling."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -86,6 +87,8 @@ def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -
     if given.get("save_episodes") and "out" not in given:
         raise InputError("save_episodes needs a folder to save them in: give out.")
     data = Dataset(spec, lineup.needs(Need.HISTORIES) or saves_episodes)
+    if spec.observations is None:  # a given policy needs codes for what it knows before that is first met
+        data.observations = data.observations.extended(getattr(lineup.policy_class, "observations", ()))
     workers = whole_number("workers", given["workers"]) if "workers" in given else None
     parallel = (workers or 1) > 1 or "scheduler" in given
     player: BatchEnvironment | Collector
@@ -104,7 +107,9 @@ def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -
     else:
         player = SerialCollector(environment, data)
     identity = {
-        "environment": spec.name,
+        "environment": Path(source).name
+        if isinstance(source, str) and spec.name == "environment"
+        else spec.name,
         "options": {key: str(value) for key, value in sorted(own_options.items())},
         "fingerprint": getattr(environment, "fingerprint", None),
     }
@@ -130,7 +135,7 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
         Assumption.UNCONFOUNDED: given.get("unconfounded", False),
         Assumption.LAST_ROWS: not (log.ending == Ending.UNSTATED).any(),
     }
-    baseline = float(log.returns(task.objective.gamma).mean())
+    baseline = math.fsum(log.returns(task.objective.gamma)) / len(log)  # the same in any order
     data = Dataset(spec, keep_histories=True, live=False)
     declared = {str(fact) for fact, holds in stated.items() if holds}
     run = _run(spec, task, lineup, data, None, given, declared, {"log": name}, baseline)
