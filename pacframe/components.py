@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib.util
 import inspect
 import math
 import reprlib
@@ -11,7 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any, get_type_hints
 
 import attrs
@@ -36,21 +35,32 @@ def names_a_file(reference: object) -> bool:
     return isinstance(reference, str) and reference.rpartition(":")[0].endswith(".py")
 
 
-def load_from_file(reference: str) -> Any:
-    """The object that "file.py:name" names. The file may import its neighbours."""
-    filename, _, name = reference.rpartition(":")
+def read_source(reference: str) -> tuple[Path, bytes]:
+    """The file in "file.py:name", and its text."""
+    filename = reference.rpartition(":")[0]
     path = Path(filename).expanduser().resolve()
-    module_name = f"_pacframe_{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    try:
+        return path, path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{filename}: {error.strerror}.") from None
+
+
+def load_from_file(reference: str) -> Any:
+    """The object that "file.py:name" names, as the file is now. The file may import its neighbours."""
+    filename, _, name = reference.rpartition(":")
+    path, source = read_source(reference)
+    module_name = f"_pacframe_{hashlib.sha256(bytes(path) + source).hexdigest()[:16]}"
     if module_name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(module_name, path)
-        if not path.is_file() or spec is None or spec.loader is None:
-            raise InputError(f"{filename}: no such file.")
-        sys.modules[module_name] = module = importlib.util.module_from_spec(spec)
-        sys.path.append(str(path.parent))
+        sys.modules[module_name] = module = ModuleType(module_name)
+        module.__file__ = str(path)
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))
         try:
-            spec.loader.exec_module(module)
-        except (Exception, SystemExit) as error:
+            exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+        except BaseException as error:
             del sys.modules[module_name]
+            if isinstance(error, KeyboardInterrupt):
+                raise
             raise InputError(f"{filename} failed to load: {type(error).__name__}: {error}") from error
     found = vars(sys.modules[module_name])
     if name not in found:

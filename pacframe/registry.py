@@ -87,7 +87,7 @@ class Registry:
 
     def register(self, plugin: object, name: str, distribution: str = "", version: str = "") -> None:
         """Adds a module or object with `hookimpl`s; if that fails, nothing of it stays."""
-        if self._manager.has_plugin(name):
+        if self.has_plugin(name):
             raise InputError(f"another plugin is already named {name!r}")
         try:
             self._manager.register(plugin, name)
@@ -98,7 +98,7 @@ class Registry:
                 raise unknown_name("kind", strange[0], KINDS)
             recipes = [("recipe", recipe.name, recipe) for recipe in self._ask(plugin, "pacframe_recipes")]
         except BaseException:
-            if self._manager.has_plugin(name):
+            if self.has_plugin(name):
                 self._manager.unregister(name=name)
             raise
         for kind, component, target in (*offered, *recipes):
@@ -107,6 +107,9 @@ class Registry:
                 self._report(
                     name, f"the {kind} name {component!r} is repeated; plugin {first.plugin!r} keeps it"
                 )
+
+    def has_plugin(self, name: str) -> bool:
+        return self._manager.has_plugin(name)
 
     def _ask(self, plugin: object, hook: str) -> list[Any]:
         others = [other for other in self._manager.get_plugins() if other is not plugin]
@@ -129,6 +132,11 @@ class Registry:
         if entry := self.entries.get((kind, name)):
             return entry.distribution, entry.version
         return self._packages.get(cls.__module__.partition(".")[0], (None, None))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of every distribution whose plugin is loaded, since any may serve a run through a hook."""
+        return dict(sorted(self._packages.values()))
 
     @property
     def recipes(self) -> list[Recipe]:

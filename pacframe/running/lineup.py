@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from attrs import field, frozen
@@ -20,6 +19,7 @@ from pacframe.components import (
     names_a_file,
     needs_of,
     options_of,
+    read_source,
 )
 from pacframe.digests import summarised
 from pacframe.errors import InputError, unknown_name
@@ -31,6 +31,8 @@ from pacframe.task import Task
 from pacframe.vocabulary import Need
 
 SINGLE_SLOTS = ("explorer", "learner", "planner", "policy_class")
+# No option of the user's can meet these, so a recipe for another job is not even worth a refusal.
+_JOBS = frozenset({Need.LIVE, Need.LOG, Need.OPTIMUM, Need.COMPARISON})
 
 
 @frozen
@@ -76,8 +78,7 @@ class Member:
         """Its options and where it came from; a file's version is the hash of its text."""
         distribution, version = default_registry().origin(self.kind, self.name, type(self.component))
         if names_a_file(self.name):
-            source = Path(self.name.rpartition(":")[0]).expanduser().read_bytes()
-            version = f"sha256:{hashlib.sha256(source).hexdigest()[:16]}"
+            version = f"sha256:{hashlib.sha256(read_source(self.name)[1]).hexdigest()[:16]}"
         return {
             "kind": self.kind,
             "name": self.name,
@@ -177,7 +178,7 @@ def _recipes_for_auto(recipes: Iterable[Recipe], choices: Choices, offered: froz
         return len(named & (own | {("evaluator", name) for name in recipe.evaluators}))
 
     # A recipe that uses more of what was declared is the better fit.
-    others = [recipe for recipe in recipes if named and recipe.rank is None]
+    others = [each for each in recipes if named and each.rank is None and each.needs & _JOBS <= offered]
     others.sort(key=lambda recipe: (-shared(recipe), -len(recipe.needs)))
     return sorted(ranked, key=lambda recipe: recipe.rank or 0) + others
 
