@@ -1,0 +1,139 @@
+"""A user's own list of policies, as a policy class."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import Any, ClassVar
+
+import numpy as np
+from attrs import field, frozen
+
+import pacframe
+from pacframe import Candidates, InputError, Labels, Need, Planner, Policy, PolicyBatch, View
+from pacframe.freezing import MAX_CANDIDATES
+from pacframe.limits import MAX_POLICY_ENTRIES, check_limit
+
+_SINGLE = Policy, str, os.PathLike
+
+
+def _as_batches(policies: Any) -> tuple[PolicyBatch, ...]:
+    if isinstance(policies, (*_SINGLE, PolicyBatch)):
+        policies = [policies]
+    if isinstance(policies, Mapping) or not isinstance(policies, Iterable):
+        raise InputError(
+            f"policies must be a list of policies, tables or paths, not a {type(policies).__name__}."
+        )
+    if not isinstance(policies, np.ndarray):
+        policies = list(policies)
+    if not len(policies):
+        raise InputError("There are no policies: the list is empty.")
+    check_limit(len(policies), MAX_CANDIDATES, "policies")
+    if all(isinstance(each, PolicyBatch) for each in policies):
+        return tuple(policies)
+    if (batch := _from_numbered_tables(policies)) is not None:
+        return (batch,)
+    return tuple(_grouped(_as_policy(each, index) for index, each in enumerate(policies)))
+
+
+def _from_numbered_tables(policies: Any) -> PolicyBatch | None:
+    """Tables of one shape and of action numbers become a batch without an object for each."""
+    if not isinstance(policies, np.ndarray) and any(isinstance(each, _SINGLE) for each in policies):
+        return None
+    try:
+        tables = np.asarray(policies)
+    except ValueError:  # of several shapes
+        return None
+    if tables.dtype.kind not in "iu" or tables.ndim not in (2, 3) or not tables.size or tables.min() < 0:
+        return None
+    check_limit(tables.size, MAX_POLICY_ENTRIES, "entries in the policies' tables")
+    tables = tables.reshape(len(tables), -1, tables.shape[-1])
+    automaton = Policy.from_table(np.full(tables.shape[-1], tables.max())).automaton
+    if len(automaton.actions) <= tables.max():
+        return None
+    starts = np.flatnonzero(np.append(True, (tables[:, 1:] != tables[:, :-1]).any(axis=(0, 2))))
+    return PolicyBatch(automaton, tables[:, starts], starts, int(tables.min()))
+
+
+def _as_policy(given: Any, index: int) -> Policy:
+    if isinstance(given, Policy):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return pacframe.load_policy(os.fspath(given))
+    if callable(given) or isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise InputError(
+            f"Policy {index} is a {type(given).__name__}. Give a list, in which each item is a Policy, "
+            "a table of shape (S,) or (H, S), or the path of a policy file."
+        )
+    try:
+        return Policy.from_table(given)
+    except InputError as error:
+        raise InputError(f"Policy {index}: {error}") from None
+
+
+def _grouped(policies: Iterable[Policy]) -> Iterator[PolicyBatch]:
+    def shared(policy: Policy) -> tuple[Any, ...]:
+        return policy.automaton, policy.starts.tobytes(), policy.fallback
+
+    for (automaton, _, fallback), group in groupby(policies, shared):
+        alike = list(group)
+        yield PolicyBatch(automaton, np.stack([each.table for each in alike]), alike[0].starts, fallback)
+
+
+def _recoded(batch: PolicyBatch, view: View) -> PolicyBatch:
+    own, listed = batch.automaton, view.spec.observations
+    stacked = Policy(own, batch.tables.reshape(-1, batch.tables.shape[2]), batch.starts, batch.fallback)
+    coded = stacked.recoded(view.data.actions, view.data.observations)
+    plain_table = own.is_markov and own.observations.items == range(own.size)
+    if plain_table and listed is not None and (own.size != len(listed) or coded.automaton.initial.min() < 0):
+        raise InputError(
+            f"The table has a column for each observation from 0 to {own.size - 1}, but the environment has "
+            f"{listed}. To name the columns, use Policy.from_table(actions, observations)."
+        )
+    return PolicyBatch(coded.automaton, coded.table.reshape(batch.tables.shape), batch.starts, coded.fallback)
+
+
+@frozen(eq=False)
+class Given:
+    """The user's own list: policies, tables of shape (S,) or (H, S), or paths of policy files."""
+
+    provides: ClassVar = {Need.FIXED_CANDIDATES}
+    sample_options: ClassVar = {"policies": [[0, 1], [1, 0]]}
+
+    policies: Any = field(converter=_as_batches)
+    # The last tables asked for, and the policies under them.
+    _coded: dict[tuple[Labels, Labels, bool], list[PolicyBatch]] = field(factory=dict, init=False, repr=False)
+
+    @property
+    def observations(self) -> Iterator[Hashable]:
+        """All that the policies know, which need codes before an environment first shows them."""
+        tables = {id(each.automaton.observations): each.automaton.observations for each in self.policies}
+        return (label for labels in tables.values() for label in labels.codes)
+
+    def preflight(self, view: View) -> None:
+        self._batches(view)
+
+    def propose(self, view: View, planner: Planner) -> Candidates:
+        batches = self._batches(view)
+        return Candidates(lambda: iter(batches), math.log(sum(map(len, batches))))
+
+    def _batches(self, view: View) -> list[PolicyBatch]:
+        tables = view.data.actions, view.data.observations, view.spec.observations is None
+        if tables not in self._coded:
+            batches: list[PolicyBatch] = []
+            for batch in self.policies:
+                try:
+                    batches.append(_recoded(batch, view))
+                except InputError as error:
+                    first = sum(map(len, batches))
+                    which = (
+                        f"Policy {first}"
+                        if len(batch) == 1
+                        else f"Policies {first} to {first + len(batch) - 1}"
+                    )
+                    raise InputError(f"{which}: {error}") from None
+            self._coded.clear()
+            self._coded[tables] = batches
+        return self._coded[tables]
