@@ -35,12 +35,15 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For a small helper in a hot loop, where a call would cost more than the work. It is `borrowing` too."""
+    """For a small helper in a hot loop, where a call would cost more than the work.
+
+    It is `borrowing` too, so it must neither make nor return an array, not even a slice.
+    """
     return _compiled(function, forceinline=True, _nrt=False)
 
 
 def borrowing(function: Function) -> Function:
-    """For a kernel that neither makes nor returns an array. It then counts no references to those it is given."""
+    """For a kernel that neither makes nor returns an array, and so need not count references."""
     return _compiled(function, _nrt=False)
 
 

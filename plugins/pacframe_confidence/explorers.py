@@ -1,12 +1,14 @@
-"""Explorers that need no model of their own."""
+"""The `optimistic` and `idle` explorers."""
 
 from typing import ClassVar
 
+import numpy as np
 from attrs import frozen
 
-from pacframe import Episodes, Need, Phase, Request, State, View
+import pacframe
+from pacframe import Episodes, Explorer, Need, Phase, Request, Result, State, View
 
-_FIRST_EPISODES = 4
+_FEWEST_EPISODES = 4
 _BACKUPS_PER_STEP = 30
 _LONG_HORIZON = 1000
 
@@ -17,21 +19,34 @@ class Optimistic:
 
     needs: ClassVar = {Need.LIVE, Need.OPTIMISTIC_POLICY}
 
+    # Optimism tries a pair many times before it looks further, so this explorer takes over for as long as
+    # each round finds new pairs. None leaves it all to optimism.
+    scout: str | None = "frontier"
+
     def advance(self, view: View, state: State, played: Episodes | None) -> Request | Phase:
+        previous = view.previous
+        if played is None:
+            tried = np.count_nonzero(view.data.counts.visits)
+            state.update(scouting=tried > 1.02 * state.get("tried", -1), tried=tried)
+        if self.scout and state["scouting"]:
+            scout: Explorer = pacframe.make("explorer", self.scout)
+            return scout.advance(view, state.setdefault("scout", {}), played)
         if played is not None:
             return Phase()
-        previous = view.previous
         if previous is None:
-            return Request(episodes=_FIRST_EPISODES)
-        # Small batches near the end, so as not to overshoot; and with many actions, since a batch tries one a state.
-        gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
-        growth = (0.04 if gap < 1.5 * view.task.epsilon else 0.1) * max(
-            0.15, min(1.0, 4 / len(view.spec.actions))
-        )
-        # On a large model a batch is also large enough to be worth the backups that follow it.
-        backups = previous.model.available.size * min(view.objective.effective_horizon, _LONG_HORIZON)
-        growth = max(growth, min(backups / _BACKUPS_PER_STEP / max(view.data.steps_played, 1), 0.5))
-        return Request(previous.optimistic, max(_FIRST_EPISODES, int(growth * view.data.episodes_played)))
+            return Request(episodes=_FEWEST_EPISODES)
+        episodes = int(_growth(view, previous) * view.data.episodes_played)
+        return Request(previous.optimistic, max(_FEWEST_EPISODES, episodes))
+
+
+def _growth(view: View, previous: Result) -> float:
+    """Small near the end, so as not to overshoot, and with many actions, since a batch tries one a state."""
+    gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
+    growth = 0.04 if gap < 1.5 * view.task.epsilon else 0.1
+    growth *= max(0.15, min(1.0, 4 / len(view.spec.actions)))
+    # On a large model, a batch must also be worth the backups that follow it.
+    backups = previous.model.available.size * min(view.objective.effective_horizon, _LONG_HORIZON)
+    return max(growth, min(backups / _BACKUPS_PER_STEP / max(view.data.steps_played, 1), 0.5))
 
 
 @frozen
