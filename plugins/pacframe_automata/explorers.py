@@ -12,7 +12,7 @@ from pacframe_automata.tables import Problem, algorithm_1_steps, algorithm_2_ste
 
 _FIRST_EPISODES = 16
 # The driver never splits a request this small, so the episodes depend on the seed alone.
-_REQUEST_STEPS = 1 << 20
+_REQUEST_STEPS = 1 << 18
 _LONGEST_RUN = 50  # in mean lengths: π_p goes on for longer with a chance of e⁻⁵⁰
 
 

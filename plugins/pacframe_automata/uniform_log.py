@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen, validators
 from scipy.special import chdtrc
 
 from pacframe import Episodes, InputError, Need, Phase, State, View
@@ -19,7 +19,10 @@ class UniformLog:
     """Plays nothing, and refuses a log whose actions are clearly not uniform. No bound rests on that."""
 
     needs: ClassVar = {Need.LOG, Need.HISTORIES}
-    provides: ClassVar = {Need.UNIFORM_EXPLORATION}
+    provides: ClassVar = {Need.UNIFORM_EXPLORATION, Need.STATE_BOUND}
+
+    # Where max_states is not declared. AdaCT's threshold grows only with its logarithm.
+    state_bound: int = field(default=1000, validator=validators.ge(1))
 
     def preflight(self, view: View) -> None:
         log = view.data.episodes
@@ -40,7 +43,7 @@ class UniformLog:
                 )
 
     def advance(self, view: View, state: State, played: Episodes | None) -> Phase:
-        return Phase()
+        return Phase(state_bound=view.spec.max_states or self.state_bound)
 
 
 def _p_value(log: Episodes, context: Ints, seen: Ints) -> float:
