@@ -14,6 +14,7 @@ from pacframe.model import Dense, Model, Outcomes
 # Wide enough for float32 input and for probabilities typed to six places. Such rows are rescaled.
 SUM_TOLERANCE = 1e-5
 ROW_SUM_ROUNDING = 1e-14  # rows this close to 1 are kept as they are
+_CACHED_ENTRIES = 1 << 15  # a block of this size is copied and checked while it is in the cache
 
 
 def check_size(states: int, actions: int, outcomes: int = 0) -> None:
@@ -78,10 +79,15 @@ def _numbers(values: Any, name: str) -> Floats:
 
 
 def _dense(transitions: Floats, rewards: Floats, place: Callable[[int], str]) -> Dense:
-    rows = np.array(transitions, order="C").reshape(-1, transitions.shape[-1])
-    if not rows.min() >= 0:
-        raise _not_a_probability(rows.min(), place(int(rows.argmin()) // rows.shape[1]))
-    sums = rows @ np.ones(rows.shape[1])
+    states, actions, _ = transitions.shape
+    rows, sums, ones = np.empty((states * actions, states)), np.empty(states * actions), np.ones(states)
+    together = 1 + _CACHED_ENTRIES // (actions * states)
+    for state in range(0, states, together):
+        block = slice(state * actions, (state + together) * actions)
+        rows[block] = transitions[state : state + together].reshape(-1, states)
+        if not (least := rows[block].min()) >= 0:
+            raise _not_a_probability(least, place(block.start + int(rows[block].argmin()) // states))
+        sums[block] = rows[block] @ ones
     if check_sums(sums, place):
         rows /= sums[:, None]
     return Dense(rows.reshape(transitions.shape), np.array(rewards, order="C"))

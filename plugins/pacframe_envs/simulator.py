@@ -20,7 +20,7 @@ _SHORT_ROW = 8
 class Simulator:
     def __init__(self, model: Model) -> None:
         self.spec = model.spec
-        self._model, outcomes, start = model, model.outcomes, model.start
+        self.model, outcomes, start = model, model.outcomes, model.start
         # The start is one more row.
         self._offsets = np.append(outcomes.offsets, outcomes.offsets[-1] + start.offsets[-1])
         probability, self._successor, self._observation, self._reward = (
@@ -31,15 +31,15 @@ class Simulator:
         self._masks = self._masks_by_observation()
 
     def _masks_by_observation(self) -> Bools | None:
-        available = self._model.available
+        available = self.model.available
         if available.all():
             return None
         state, seen = (column[self._successor >= 0] for column in (self._successor, self._observation))
-        masks = np.ones((len(self._model.observations), available.shape[1]), np.bool_)
+        masks = np.ones((len(self.model.observations), available.shape[1]), np.bool_)
         masks[seen] = available[state]
         if (differing := np.flatnonzero((masks[seen] != available[state]).any(axis=1))).size:
             raise InputError(
-                f"States that show {self._model.observations[seen[differing[0]]]!r} have different actions. "
+                f"States that show {self.model.observations[seen[differing[0]]]!r} have different actions. "
                 "The available actions must depend on the observation alone."
             )
         return masks
@@ -57,12 +57,9 @@ class Simulator:
         assert policy is not None and length is not None  # noqa: PT018 (the protocol promises both)
         max_steps = int(min(request.max_steps, request.episodes * length + 1))
         capacity = min(max_steps, _BUFFER_STEPS + length)
-        action, observation, reward = (
-            np.empty(capacity, dtype) for dtype in (np.int32, np.int32, np.float64)
-        )
-        first, ending, overruled = (
-            np.zeros(request.episodes, dtype) for dtype in (np.int32, np.int32, np.bool_)
-        )
+        action, observation = np.empty(capacity, np.int32), np.empty(capacity, np.int32)
+        first, ending = np.zeros(request.episodes, np.int32), np.zeros(request.episodes, np.int32)
+        reward, overruled = np.empty(capacity), np.zeros(request.episodes, np.bool_)
         offsets = np.zeros(request.episodes + 1, np.int64)
         played = _play(
             (self._offsets, self._cumulative, self._successor, self._observation, self._reward),
@@ -80,12 +77,10 @@ class Simulator:
             (action, observation, reward),
         )
         steps = offsets[played]
-        # A view would keep the whole buffer's address space for as long as the episodes live.
-        action, observation, reward = (
-            column[:steps].copy() if 2 * steps < capacity else column[:steps]
-            for column in (action, observation, reward)
-        )
-        labels = self._model.actions, self._model.observations
+        action, observation, reward = action[:steps], observation[:steps], reward[:steps]
+        if 2 * steps < capacity:  # a view would keep the whole buffer for as long as the episodes live
+            action, observation, reward = action.copy(), observation.copy(), reward.copy()
+        labels = self.model.actions, self.model.observations
         by_episode = ending[:played], overruled[:played]
         return Episodes(
             *labels,
@@ -121,7 +116,7 @@ def _uniform(stream: np.uint64) -> tuple[np.uint64, float]:
 
 @inlined
 def _pick(cumulative: Floats, low: int, high: int, draw: float) -> int:
-    """The first outcome whose cumulative probability is above `draw`; the row's last one takes the rounding."""
+    """The first outcome whose cumulative probability is above `draw`; the last one takes the rounding."""
     high -= 1
     while high - low > _SHORT_ROW:
         middle = (low + high) >> 1

@@ -57,6 +57,11 @@ class Arithmetic(NamedTuple):
         error = above - below + 2 * slack + last_digits
         return Bracket((below + above) / 2, error, 2 * slack * (1 + far) + last_digits)
 
+    def repeated(self, low: float, high: float, slack: float, times: int) -> Bracket:
+        """Undiscounted: for `times` more of a block of steps that changed the values by `low` to `high`."""
+        block = Arithmetic((float(self.endless), 1.0), 1.0)
+        return block.bracket(Residual(float(low), float(high), slack), 1.0, times)
+
 
 def _geometric_sum(ratio: float, terms: float) -> float:
     if ratio == 0 or ratio == 1:

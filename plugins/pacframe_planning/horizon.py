@@ -3,7 +3,7 @@
 import numpy as np
 
 from pacframe import LimitError, Model, Plan, Policy
-from pacframe.arrays import Ints
+from pacframe.arrays import Floats, Ints
 from pacframe.limits import MAX_POLICY_ENTRIES
 from pacframe_planning import kernels
 from pacframe_planning.bounds import Bracket, Residual
@@ -13,52 +13,69 @@ _RUN_SHARE = 0.25  # of the tolerance, spent on playing one action for many step
 # The work between two looks at the bound: enough to hide Python's share, and short enough for Ctrl-C.
 _LEAST_WORK, _MOST_WORK = 30_000, 200_000_000
 _BUFFER_ENTRIES = 1 << 20
+# A periodic model's values settle only when compared this many steps apart, which most short periods divide.
+_CYCLE = 420
 
 
 def backward_induction(model: Model, table: Table, horizon: int, tolerance: float) -> Plan:
-    states, pairs = table.states, len(table.reward)
-    values, regret = np.zeros(states + 1), np.zeros((2, pairs))
-    allowance = _RUN_SHARE * tolerance / horizon
-    room = max(1, min(horizon, _BUFFER_ENTRIES // states))
-    buffer, ends = np.empty((room, states), np.int32), np.empty(room, np.int64)
-    runs: list[Ints] = []  # from the horizon backwards, as are the steps at which they start
-    starts: list[Ints] = []
-    done, stored, rounding = 0, 1, 0.0
+    values, runs = np.zeros(table.states + 1), _Runs(table, horizon, _RUN_SHARE * tolerance / horizon)
+    left, rounding, wanted = horizon, 0.0, (1 - _RUN_SHARE) * tolerance
+    # BLAS does a dense table's work out here, so that table takes one step in each call.
+    work = len(table.reward) + (len(table.rows[1]) if isinstance(table, SparseTable) else _MOST_WORK)
+    cycle = _CYCLE * max(1, 4 * _LEAST_WORK // (_CYCLE * work))
+    cycle_began: tuple[Floats, float] | None = None  # the values and the rounding then
     while True:
         rows = table.one_step(values, 1.0).rows if isinstance(table, DenseTable) else table.rows
-        steps = min(_stride(table, done), horizon - done) if isinstance(table, SparseTable) else 1
-        steps, closed, low, high, sizes = kernels.induct(rows, steps, allowance, values, regret, buffer, ends)
-        if closed:
-            stored += closed
-            _check_size(stored * states, horizon)
-            runs.append(buffer[:closed].copy())
-            starts.append(horizon - done - ends[:closed])
-        done += steps
-        rounding += 2 * table.arithmetic.rounding * sizes
-        size = float(np.abs(values).max()) + max(-low, high)
-        ahead = table.arithmetic.bracket(Residual(low, high, size), 1.0, horizon - done)
-        bracket = Bracket(ahead.shift, ahead.error + rounding, ahead.noise + rounding)
-        if done == horizon or bracket.ends_search((1 - _RUN_SHARE) * tolerance):
-            break
-    by_action = regret[0].reshape(states, -1)
-    runs.append(by_action.argmin(axis=1).astype(np.int32)[np.newaxis])
-    starts.append(np.zeros(1, np.int64))
-    # Closed runs lose at most the allowance in a step, and the open one what it has lost so far.
-    last_closed = int(starts[-2][-1]) if stored > 1 else horizon
-    lost = last_closed * float(by_action.min(axis=1).max()) + (horizon - last_closed) * allowance
-    actions = np.concatenate([part[::-1] for part in reversed(runs)])
-    policy = Policy(model.automaton, actions, np.concatenate(starts)[::-1])
-    return Plan(policy, values[:-1] + bracket.shift, bracket.error + lost)
-
-
-def _stride(table: SparseTable, done: int) -> int:
-    work = len(table.rows[1]) + len(table.reward)
-    return max(1, min(max(_LEAST_WORK // work, done // 4), _MOST_WORK // work))
-
-
-def _check_size(entries: int, horizon: int) -> None:
-    if entries > MAX_POLICY_ENTRIES:
-        raise LimitError(
-            f"The policy for horizon {horizon:,} changes so often that it is past pacframe's limit of "
-            f"{MAX_POLICY_ENTRIES:,} entries. Use a discount, whose policy is one table, or a larger epsilon."
+        stride = min(max(_LEAST_WORK // work, (horizon - left) // 4), _MOST_WORK // work)
+        steps = max(1, min(stride, left % cycle or cycle))
+        steps, closed, low, high, sizes = kernels.induct(
+            rows, steps, runs.allowance, values, runs.regret, runs.buffer, runs.ends
         )
+        runs.keep(closed, left)
+        left, rounding = left - steps, rounding + 2 * table.arithmetic.rounding * sizes
+        size = float(np.abs(values).max()) + max(-low, high)
+        ahead = table.arithmetic.bracket(Residual(low, high, size), 1.0, left)
+        if left % cycle == 0:
+            if cycle_began is not None and left + cycle <= runs.open_until:
+                change, slack = (values - cycle_began[0])[:-1], (rounding - cycle_began[1]) / 2
+                by_cycles = table.arithmetic.repeated(change.min(), change.max(), slack, left // cycle)
+                ahead = min(ahead, by_cycles, key=lambda bracket: bracket.error)
+            cycle_began = values.copy(), rounding
+        bracket = Bracket(ahead.shift, ahead.error + rounding, ahead.noise + rounding)
+        if not left or bracket.ends_search(wanted):
+            policy, lost = runs.finish(model)
+            return Plan(policy, values[:-1] + bracket.shift, bracket.error + lost)
+
+
+class _Runs:
+    """The policy so far, from the horizon backwards, and the arrays in which `kernels.induct` adds to it."""
+
+    def __init__(self, table: Table, horizon: int, allowance: float) -> None:
+        self.allowance, self.regret = allowance, np.zeros((2, len(table.reward)))
+        room = max(1, min(_CYCLE, _BUFFER_ENTRIES // table.states))
+        self.buffer, self.ends = np.empty((room, table.states), np.int32), np.empty(room, np.int64)
+        self.open_until = self._horizon = horizon  # the step at which the open run ends
+        self._actions: list[Ints] = []
+        self._starts: list[Ints] = []
+        self._entries = table.states
+
+    def keep(self, closed: int, left: int) -> None:
+        if not closed:
+            return
+        self._entries += self.buffer[:closed].size
+        if self._entries > MAX_POLICY_ENTRIES:
+            raise LimitError(
+                f"The policy for horizon {self._horizon:,} changes so often that it is past pacframe's "
+                f"limit of {MAX_POLICY_ENTRIES:,} entries. Use a discount or a larger epsilon."
+            )
+        self._actions.append(self.buffer[:closed][::-1].copy())
+        self._starts.append(left - self.ends[:closed][::-1])
+        self.open_until = int(self._starts[-1][0])
+
+    def finish(self, model: Model) -> tuple[Policy, float]:
+        """The open run reaches back to step 0. Also returns the most that playing by runs loses."""
+        regret = self.regret[0].reshape(model.shape)
+        actions = np.concatenate([regret.argmin(axis=1)[np.newaxis], *self._actions[::-1]], dtype=np.int32)
+        policy = Policy(model.automaton, actions, np.concatenate([[0], *self._starts[::-1]]))
+        lost = self.open_until * float(regret.min(axis=1).max())
+        return policy, lost + (self._horizon - self.open_until) * self.allowance

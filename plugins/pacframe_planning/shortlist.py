@@ -15,11 +15,14 @@ from pacframe.arrays import Floats, Ints
 from pacframe.jit import kernel
 from pacframe_planning.bounds import Bracket, Residual
 from pacframe_planning.kernels import Indices, gather
-from pacframe_planning.tables import Backup, DenseTable, Table, centre
+from pacframe_planning.tables import Backup, DenseTable, Table, centre, without_outcomes
 
 Singles: TypeAlias = NDArray[np.float32]
 
 _MAX_ROUNDS = 30
+_PROGRESS = (
+    0.3  # the share of the error that three rounds may leave, unless the discount alone is quick enough
+)
 _RIVALS = 0.3  # the most, for each state on average
 _WINDOW = 4  # sweeps over which the rate of contraction is measured
 _PATIENCE = 400  # the most sweeps that may still seem needed at that rate
@@ -29,17 +32,22 @@ _HESITANT, _CONFIDENT = 0.1, 1e-5
 
 def shortlist_iteration(table: Table, gamma: float, tolerance: float) -> tuple[Backup, Bracket] | None:
     """None if it would take long."""
-    values = np.zeros(table.states + 1)
+    values, errors = np.zeros(table.states + 1), [math.inf] * 3
+    backup = without_outcomes(table, table.reward).back_up(values, gamma)  # all successors are worth 0
     for _ in range(_MAX_ROUNDS):
-        backup = table.back_up(values, gamma)
         bracket = table.arithmetic.bracket(backup.residual, gamma)
         if bracket.ends_search(tolerance):
             return backup, bracket
-        correction = _correction(table, gamma, backup, values, max(tolerance, bracket.noise) / bracket.error)
+        needed = max(tolerance, bracket.noise) / bracket.error
+        if bracket.error > _PROGRESS * max(errors[-3:]) and gamma**_PATIENCE > needed:
+            break
+        errors.append(bracket.error)
+        correction = _correction(table, gamma, backup, values, needed)
         if correction is None:
             break
         values += correction
         centre(values, table)
+        backup = table.back_up(values, gamma)
     return None
 
 

@@ -8,7 +8,9 @@ from pacframe.jit import kernel
 from pacframe_planning.kernels import Indices, Rows, gather
 from pacframe_planning.tables import SparseTable
 
-_BLOCK, _MAX_BLOCKS = 12, 50  # sweeps between two looks at the progress, and looks in one call
+_WINDOW_STRIDES, _LEAST_WINDOW = 32, 512
+_BLOCK = 12  # sweeps between two looks at the progress
+_MOST_SWEEPS = 200  # the most work for the window, in sweeps of the whole table
 _NEARLY = 1e-9
 
 
@@ -47,18 +49,28 @@ def sweep_both_ways(table: SparseTable, gamma: float, charge: float, values: Flo
 
 
 def sweep_outwards(table: SparseTable, gamma: float, charge: float, small: float, values: Floats) -> bool:
-    """Sweeps a `reordered` table while its states keep settling, and says whether all have."""
-    states, unsettled, most = table.states, 0, np.inf
-    for _ in range(_MAX_BLOCKS):
+    """Sweeps a window of a `reordered` table, moving it on as states settle. Says whether all of them did."""
+    states, stride = table.states, _stride(table)
+    window = min(states, max(_WINDOW_STRIDES * stride, _LEAST_WINDOW))
+    block, unsettled, most = max(_BLOCK, min(4 * states // window, 8 * _BLOCK)), 0, np.inf
+    for _ in range(_MOST_SWEEPS * states // (window * block)):
         settled_before, most_before = unsettled, most
-        for _ in range(_BLOCK):
-            first = max(0, unsettled - states // 32)
-            most, unsettled = _gauss_seidel(table.rows, gamma, charge, first, states, small, values)
+        for _ in range(block):
+            first, stop = max(0, unsettled - 2 * stride), min(states, unsettled + window)
+            most, unsettled = _gauss_seidel(table.rows, gamma, charge, first, stop, small, values)
             if unsettled == states:
                 return True
         if unsettled <= settled_before + 1 and most > most_before / 4:
             break
     return False
+
+
+def _stride(table: SparseTable) -> int:
+    """How far out in the order one step can go, from all but a few states."""
+    offsets, target, _, reward = table.rows
+    firsts = offsets[: -1 : len(reward) // table.states].astype(np.int64)
+    farthest = np.maximum.reduceat(np.where(target < table.states, target, 0), firsts)
+    return max(1, int(np.quantile((farthest - np.arange(table.states))[:: 1 + table.states // 1000], 0.9)))
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -75,21 +74,16 @@ class SparseTable:
         return np.bincount(cells, probability, self.states * width).reshape(-1, width)[:, :-1]  # type: ignore[return-value]
 
 
-@frozen(eq=False, slots=False)
+@frozen(eq=False)
 class DenseTable:
     probability: Floats  # (S · A, S)
     reward: Floats
     states: int
     arithmetic: Arithmetic
 
-    @cached_property
-    def _no_outcomes(self) -> tuple[kernels.Indices, kernels.Indices, Floats]:
-        return np.zeros(len(self.reward) + 1, np.uint32), np.empty(0, np.uint32), np.empty(0)
-
     def one_step(self, values: Floats, gamma: float) -> SparseTable:
-        """A table without outcomes whose rewards are the action values, so that the same kernels apply."""
-        worth = self.reward + gamma * (self.probability @ values[:-1]) if values.any() else self.reward
-        return SparseTable((*self._no_outcomes, worth), self.states, self.arithmetic)
+        """A table whose rewards are the action values, so that the sparse kernels apply."""
+        return without_outcomes(self, self.reward + gamma * (self.probability @ values[:-1]))
 
     def back_up(self, values: Floats, gamma: float) -> Backup:
         return self.one_step(values, gamma).back_up(values, gamma)
@@ -103,6 +97,11 @@ class DenseTable:
 
 
 Table: TypeAlias = SparseTable | DenseTable
+
+
+def without_outcomes(table: Table, reward: Floats) -> SparseTable:
+    rows = np.zeros(len(reward) + 1, np.uint32), np.empty(0, np.uint32), np.empty(0), reward
+    return SparseTable(rows, table.states, table.arithmetic)
 
 
 def table_of(model: Model, objective: Objective) -> Table:
