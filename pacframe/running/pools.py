@@ -17,6 +17,7 @@ Answer = TypeVar("Answer")
 
 _CONNECT_SECONDS = 10
 _PARENT_CHECK_SECONDS = 0.5
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 
 class Pool(Protocol):
@@ -42,18 +43,20 @@ class _Processes:
         from joblib import cpu_count
 
         self.size: int = workers or cpu_count()
+        # Each process gets its share of the cores, unless the user has said otherwise.
+        threads = str(max(1, cpu_count() // self.size))
+        self._variables = {name: os.environ.get(name, threads) for name in _THREAD_VARIABLES}
         self._latest: dict[Any, Future[Any]] = {}
 
-    def submit(self, task: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
+    def _new_executor(self) -> Any:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        level = logging.getLogger("pacframe").getEffectiveLevel()
+        arguments = os.getpid(), logging.getLogger("pacframe").getEffectiveLevel()
+        return ProcessPoolExecutor(1, initializer=_serve_parent, initargs=arguments, env=self._variables)
+
+    def submit(self, task: Callable[..., Answer], *arguments: Any) -> Future[Answer]:
         idle = [executor for executor, future in self._latest.items() if future.done()]
-        executor = (
-            idle[0]
-            if idle
-            else ProcessPoolExecutor(1, initializer=_serve_parent, initargs=(os.getpid(), level))
-        )
+        executor = idle[0] if idle else self._new_executor()
         try:
             self._latest[executor] = executor.submit(task, *arguments)
         except BrokenExecutor:

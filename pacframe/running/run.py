@@ -165,7 +165,9 @@ class Run:
     def _identity(self) -> dict[str, str]:
         """What must not change between a run and its continuation, or a share of δ could be spent twice."""
         spec = asdict(self.spec, recurse=False, filter=lambda field, _: field.name not in ("name", "notes"))
-        components = [(each["kind"], each["name"], each["options"]) for each in self.provenance["components"]]
+        # Another version of a component may read its saved state, and its spent δ, in another way.
+        keys = "kind", "name", "options", "version"
+        components = [tuple(map(each.get, keys)) for each in self.provenance["components"]]
         facts = {
             key: value for key, value in self.provenance.items() if key not in ("versions", "components")
         }

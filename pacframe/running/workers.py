@@ -32,7 +32,7 @@ from pacframe.sources import open_environment
 from pacframe.spec import Spec
 from pacframe.task import Objective
 
-_TASK_SECONDS = 0.1  # long enough that sending a task costs little
+_TASK_SECONDS = 0.04, 1.0  # long enough that sending a task costs little, and short enough to lose
 # Each copy plays this many steps twice, and this share of all later ones, to see that it obeys its seed.
 _FIRST_REPLAYED_STEPS = 100
 _REPLAYED_SHARE = 0.02
@@ -77,11 +77,13 @@ class ParallelCollector:
     def collect(self, order: Order, deadline: float) -> Iterator[Episodes]:
         self._observations, self._masks = self._data.observations, self._data.masks
         pool, unlaunched = self._pool, order
+        if self._seconds_per_episode == math.inf:  # all workers start at once, however small the first order
+            wait([pool.submit(_open, *self._blueprint) for _ in range(pool.size)])
         first, size, launched = order.start, pool.size, deque[tuple[Order, Future[_Answer]]]()
         while launched or order.open:
             busy = [future for _, future in launched if not future.done()]
             room = order.max_steps - sum(_most_steps(part, future, busy) for part, future in launched)
-            part = self._next_part(evolve(unlaunched, max_steps=room), size)
+            part = self._next_part(evolve(unlaunched, max_steps=room), size, (order.stop - first) / size)
             # Only the last part may meet the budget, and it must know exactly how much is left.
             fits = not busy or evolve(part, max_steps=math.inf).most_steps <= room
             in_time = monotonic() < deadline or part.start == first
@@ -112,9 +114,12 @@ class ParallelCollector:
                 self._data.episodes_played += len(late)
                 self._data.steps_played += late.steps
 
-    def _next_part(self, rest: Order, workers: int) -> Order:
-        shared = min(rest.stop - rest.start, rest.max_steps / (rest.request.length or 1)) / (2 * workers)
-        return rest.first(max(1, int(min(shared, _TASK_SECONDS / self._seconds_per_episode)) // rest.block))
+    def _next_part(self, rest: Order, workers: int, even_share: float) -> Order:
+        """Parts shrink as the order ends, so that the workers finish together."""
+        shortest, longest = (seconds / self._seconds_per_episode for seconds in _TASK_SECONDS)
+        episodes = min(longest, max((rest.stop - rest.start) / (2 * workers), min(shortest, even_share)))
+        affordable = rest.max_steps / (rest.request.length or 1) / workers
+        return rest.first(max(1, math.ceil(min(episodes, affordable) / rest.block)))
 
     def _recoded(self, piece: Episodes) -> Episodes:
         self._observations = self._observations.extended(piece.observations.codes)
@@ -181,10 +186,14 @@ class _Copy:
                 )
 
 
-def _play(name: str, blueprint: bytes, part: bytes, seconds: float) -> _Answer:
-    order, deadline = pickle.loads(part), monotonic() + seconds
+def _open(name: str, blueprint: bytes) -> None:
     if getattr(getattr(_worker, "copy", None), "name", None) != name:
         _worker.copy = _Copy(name, open_environment(*pickle.loads(blueprint)))
+
+
+def _play(name: str, blueprint: bytes, part: bytes, seconds: float) -> _Answer:
+    order, deadline = pickle.loads(part), monotonic() + seconds
+    _open(name, blueprint)
     began, failure = monotonic(), None
     pieces: list[Episodes] = []
     try:

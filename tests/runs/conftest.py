@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,14 @@ def cli(tmp_path, monkeypatch, capfd):
         return ended.value.code or 0, *capfd.readouterr()
 
     return run
+
+
+class Threads(ThreadPoolExecutor):
+    size, close = 3, ThreadPoolExecutor.shutdown
+
+
+@pytest.fixture
+def threads(monkeypatch):
+    """Workers that cost no start-up. Each thread has its own copy of an environment, as on Dask."""
+    for module in ("running.workers", "sweeping.api"):
+        monkeypatch.setattr(f"pacframe.{module}.open_pool", lambda *_: Threads(3))

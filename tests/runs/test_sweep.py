@@ -31,16 +31,6 @@ def no_plot(monkeypatch):
     monkeypatch.setattr("pacframe.sweeping.plot.plot_files", lambda _: {})
 
 
-@pytest.fixture
-def threads(monkeypatch):
-    """Workers that cost no start-up."""
-
-    class Threads(ThreadPoolExecutor):
-        size, close = 1, ThreadPoolExecutor.shutdown
-
-    monkeypatch.setattr("pacframe.sweeping.api.open_pool", lambda *_: Threads(1))
-
-
 @pytest.mark.quick
 @pytest.mark.usefixtures("threads")
 def test_one_table_and_a_plot_in_which_labels_stay_text(experiment, cli, tmp_path):
@@ -137,12 +127,8 @@ def test_one_seed_gives_every_learner_the_same_episodes(experiment):
         assert len({(done.folder / cell / "episodes.csv").read_text() for cell in rows["folder"]}) == 1
 
 
-@pytest.mark.usefixtures("no_plot")
-def test_cells_never_share_a_device(experiment, tmp_path, monkeypatch):
-    class Threads(ThreadPoolExecutor):
-        size, close = 3, ThreadPoolExecutor.shutdown
-
-    monkeypatch.setattr("pacframe.sweeping.api.open_pool", lambda *_: Threads(3))
+@pytest.mark.usefixtures("threads", "no_plot")
+def test_cells_never_share_a_device(experiment, tmp_path):
     tally = tmp_path / "tally"
     done = pacframe.sweep(
         experiment(f"""

@@ -1,21 +1,10 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import pacframe
 
 KEYWORDS = {"horizon": 8, "seed": 5}
-
-
-@pytest.fixture
-def threads(monkeypatch):
-    """Workers that cost no start-up. Each thread has its own copy of the environment, as on Dask."""
-
-    class Threads(ThreadPoolExecutor):
-        size, close = 3, ThreadPoolExecutor.shutdown
-
-    monkeypatch.setattr("pacframe.running.workers.open_pool", lambda *_: Threads(3))
 
 
 @pytest.mark.quick
