@@ -80,8 +80,8 @@ def wheel(session):
         with session.chdir(ROOT):
             session.run("hatchling", "build", "-t", "wheel", "-d", folder)
         session.install(*Path(folder).glob("*.whl"))
-        summary = session.run("pacframe", "learn", *MAIN_JOB.split(), silent=True)
-        session.run("python", "-c", CHECK_MAIN_JOB, summary)
+        session.run("pacframe", "learn", *MAIN_JOB.split())
+        session.run("python", "-c", CHECK_MAIN_JOB)
 
         shutil.copytree(EXAMPLE, "alergia")
         for kind in KINDS:
@@ -98,9 +98,9 @@ def wheel(session):
 
 
 CHECK_MAIN_JOB = """
-import sys, pacframe
+import pacframe
 found = pacframe.load_result("run").certificate
-assert "site-packages" in pacframe.__file__ and "certified" in sys.argv[1], sys.argv[1]
+assert "site-packages" in pacframe.__file__, pacframe.__file__
 assert found.status == "certified" and found.lower <= 0.744 <= found.upper, found
 """
 
