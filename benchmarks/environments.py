@@ -13,6 +13,7 @@ DOMAINS = [("river-swim", {}), ("enemy-grid", {}), ("random-mdp", {"states": 100
 # Each with its horizon, the steps to play, and what is declared.
 GYMNASIUM = [
     ("FrozenLake-v1", 100, 600_000, {"markov": True, "return_range": (0, 1)}),
+    ("FrozenLake-v1", 100, 2_500_000, {"markov": True, "return_range": (0, 1)}),
     ("Taxi-v4", 200, 300_000, {"markov": True}),
     ("CliffWalking-v1", 100, 400_000, {"markov": True}),
     ("Blackjack-v1", 10, 60_000, {"markov": True, "reward_range": (-1, 1)}),

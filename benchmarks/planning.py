@@ -107,6 +107,7 @@ def other_rows():
     yield row(
         "100×100 grid, random rewards, γ = 0.999", models.grid(100, "random"), {"discount": 0.999}, quantecon
     )
+    yield row("absorbing, S = 1,000, H = 10,000", models.absorbing(1000), {"horizon": 10_000}, ["Storm"])
     yield row("50×50 grid, step costs, H = 100,000", models.grid(50, "cost"), {"horizon": 100_000}, ["Storm"])
     yield row(
         "1000×1000 grid, γ = 0.999, shuffled", models.shuffled(models.grid(1000)), {"discount": 0.999}, []

@@ -50,10 +50,14 @@ def river(states):
     return _csr(successors, np.array([0.05, 0.6, 0.35])), rewards
 
 
-def ring(states):
-    """One or two sure steps round a circle."""
-    successors = (np.arange(states)[:, None, None] + np.array([[1], [2]])) % states
-    return _csr(successors, 1.0), np.random.default_rng(0).random((states, 2))
+def absorbing(states):
+    """Random and sparse, but for one state in fifty that absorbs, each with its own reward."""
+    transitions, rewards = random_sparse(states)
+    stuck = np.repeat(np.arange(states) % 50 == 0, rewards.shape[1])
+    staying = _csr(np.broadcast_to(np.arange(states)[:, None, None], (*rewards.shape, 1)), 1.0)
+    return (
+        sparse.diags(1.0 * ~stuck) @ transitions + sparse.diags(1.0 * stuck) @ staying
+    ).sorted_indices(), rewards
 
 
 def renumbered(model, order):

@@ -123,15 +123,15 @@ def _not_a_probability(entry: float, place: str) -> InputError:
 
 def sparse_outcomes(dense: Dense, used: Bools | None = None) -> Outcomes:
     """With `used`, every other row is left empty."""
-    possible = dense.probability > 0
-    if used is not None:
-        possible &= used.reshape(len(possible), -1, 1)
-    check_limit(int(np.count_nonzero(possible)), MAX_OUTCOMES, "outcomes")
-    successor = np.broadcast_to(np.arange(len(possible), dtype=np.int32), possible.shape)[possible]
-    reward = np.broadcast_to(np.atleast_3d(dense.reward), possible.shape)[possible]
-    return Outcomes(
-        offsets_of(possible.sum(axis=2).ravel()), dense.probability[possible], successor, successor, reward
-    )
+    states = len(dense.probability)
+    rows = slice(None) if used is None else used
+    probability = dense.probability.reshape(-1, states)[rows]
+    possible, lengths = probability > 0, np.zeros(dense.probability.size // states, np.int64)
+    lengths[rows] = np.count_nonzero(possible, axis=1)
+    check_limit(int(lengths.sum()), MAX_OUTCOMES, "outcomes")
+    successor = np.broadcast_to(np.arange(states, dtype=np.int32), possible.shape)[possible]
+    reward = np.broadcast_to(dense.reward.reshape(len(lengths), -1)[rows], possible.shape)[possible]
+    return Outcomes(offsets_of(lengths), probability[possible], successor, successor, reward)
 
 
 def _start(start: Any, states: int) -> Outcomes:

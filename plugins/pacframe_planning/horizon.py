@@ -40,11 +40,30 @@ def backward_induction(model: Model, table: Table, horizon: int, tolerance: floa
                 change, slack = (values - cycle_began[0])[:-1], (rounding - cycle_began[1]) / 2
                 by_cycles = table.arithmetic.repeated(change.min(), change.max(), slack, left // cycle)
                 ahead = min(ahead, by_cycles, key=lambda bracket: bracket.error)
+                slope = change / cycle
+                error = rounding + _off_line(table, values, slope, left, runs.open_actions)
+                if left and error <= wanted:
+                    return runs.plan(model, values[:-1] + left * slope, error + rounding)
             cycle_began = values.copy(), rounding
         bracket = Bracket(ahead.shift, ahead.error + rounding, ahead.noise + rounding)
         if not left or bracket.ends_search(wanted):
-            policy, lost = runs.finish(model)
-            return Plan(policy, values[:-1] + bracket.shift, bracket.error + lost)
+            return runs.plan(model, values[:-1] + bracket.shift, bracket.error)
+
+
+def _off_line(table: Table, values: Floats, slope: Floats, left: int, actions: Ints) -> float:
+    """How far `left` more steps can take the optimal values, and those of `actions`, from a straight line.
+
+    Each state has its own slope, as where a paying goal and a trap both absorb. A backup is convex along the
+    line and a policy's is linear, so the line's two ends bound all steps between.
+    """
+    chosen, total = np.arange(0, len(table.reward), len(table.reward) // table.states) + actions, 0.0
+    for step in (0, left - 1):
+        on_line = values + step * np.append(slope, 0.0)
+        backup = table.back_up(on_line, 1.0)
+        excess = (backup.values - on_line)[:-1] - slope
+        slack = 2 * table.arithmetic.rounding * (backup.residual.size + np.abs(values).max())
+        total += excess.max(initial=0.0) + (backup.gap[chosen] - excess).max(initial=0.0) + 2 * slack
+    return float(left * total / 2)
 
 
 class _Runs:
@@ -72,10 +91,13 @@ class _Runs:
         self._starts.append(left - self.ends[:closed][::-1])
         self.open_until = int(self._starts[-1][0])
 
-    def finish(self, model: Model) -> tuple[Policy, float]:
-        """The open run reaches back to step 0. Also returns the most that playing by runs loses."""
-        regret = self.regret[0].reshape(model.shape)
-        actions = np.concatenate([regret.argmin(axis=1)[np.newaxis], *self._actions[::-1]], dtype=np.int32)
+    @property
+    def open_actions(self) -> Ints:
+        return self.regret[0].reshape(self.buffer.shape[1], -1).argmin(axis=1)
+
+    def plan(self, model: Model, values: Floats, error: float) -> Plan:
+        """Lets the open run reach back to step 0, and adds to `error` what playing by runs can lose."""
+        actions = np.concatenate([self.open_actions[np.newaxis], *self._actions[::-1]], dtype=np.int32)
         policy = Policy(model.automaton, actions, np.concatenate([[0], *self._starts[::-1]]))
-        lost = self.open_until * float(regret.min(axis=1).max())
-        return policy, lost + (self._horizon - self.open_until) * self.allowance
+        error += self.open_until * float(self.regret[0].reshape(model.shape).min(axis=1).max())
+        return Plan(policy, values, error + (self._horizon - self.open_until) * self.allowance)

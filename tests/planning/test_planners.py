@@ -5,7 +5,7 @@ from scipy import sparse
 import pacframe
 from pacframe.values import PrecisionError
 from pacframe_planning import horizon as induction
-from pacframe_planning import krylov, tables
+from pacframe_planning import kernels, krylov, tables
 from pacframe_planning.value_iteration import paper_iterations
 from planning_oracle import optimal_values, policy_values, random_model
 
@@ -94,6 +94,18 @@ def test_a_periodic_model(objective):
     moves *= moves > 0.8
     model = pacframe.Model.from_arrays(moves / moves.sum(axis=2, keepdims=True), rng.random((150, 2)))
     assert_honours_its_error(model, objective, 1e-5)
+
+
+@pytest.mark.parametrize("late_gain", [0, 4e-4])
+def test_states_that_earn_differently_for_ever(late_gain, monkeypatch):
+    # Entering state 2 costs 1, which pays off only with more than 2,500 steps left, or never.
+    moves = np.eye(100)[np.array([[1, 2], *([state] * 2 for state in range(1, 100))])]
+    rewards = np.array([[0, -1], [0.5] * 2, [0.5 + late_gain] * 2, *([[0.1] * 2] * 97)])
+    steps, induct = [], kernels.induct
+    monkeypatch.setattr(kernels, "induct", lambda *given: steps.append(given[1]) or induct(*given))
+    plan = assert_honours_its_error(pacframe.Model.from_arrays(moves, rewards), {"horizon": 5000}, 1e-6)
+    assert plan.policy.action(0, 0) == (late_gain > 0)
+    assert sum(steps) < (4000 if late_gain else 1300)
 
 
 def test_a_long_horizon_stores_few_runs():
