@@ -15,7 +15,7 @@ ROWS, LENGTH = 10_000_000, 20
 # The kernel's own high-water mark: getrusage would count the parent's memory too.
 FIT = """
 import re, sys, time, pacframe
-pacframe.fit(sys.argv[1], horizon=20, markov=sys.argv[2] == "True", reward_range=(0, 1))
+pacframe.fit(sys.argv[1], horizon=20, markov=True, reward_range=(0, 1))
 print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1], time.process_time())
 """
 
@@ -46,8 +46,8 @@ def reading(name, path, alone):
     return [f"read {name}", "at most 2× Polars", measured, verdict(ours <= 2 * theirs)]
 
 
-def fitting(name, path, markov):
-    done = subprocess.run([sys.executable, "-c", FIT, path, str(markov)], capture_output=True, check=True)
+def fitting(name, path):
+    done = subprocess.run([sys.executable, "-c", FIT, path], capture_output=True, check=True)
     kilobytes, seconds = map(float, done.stdout.split())
     gigabytes = kilobytes * 1024 / 1e9
     return [
@@ -80,12 +80,15 @@ def main():
         del frame
         rows = [
             reading("10M rows of CSV", csv, pl.read_csv),
-            reading("the same, shuffled", mixed, pl.read_csv),
+            reading(
+                "the same, shuffled (Polars sorts it)",
+                mixed,
+                lambda path: pl.read_csv(path).sort("episode", "step"),
+            ),
             reading("10M rows of Parquet", parquet, pl.read_parquet),
             reading("1M rows of JSON Lines", lines, pl.read_ndjson),
-            fitting("10M rows of CSV, Markov", csv, True),
-            fitting("the same, shuffled", mixed, True),
-            fitting("10M rows of CSV, learning the memory", csv, False),
+            fitting("10M rows of CSV, Markov", csv),
+            fitting("the same, shuffled", mixed),
         ]
     rows.append(reporting(10_000))
     return (

@@ -154,7 +154,10 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None) -> Episodes:
     log: Episodes | None = default_registry().hook.pacframe_read_log(source=source, columns=columns or {})
     if log is None:
         what = source if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
-        raise InputError(f"No installed plugin reads a log from {what}.")
+        raise InputError(
+            f"No installed plugin reads a log from {what}. Give a .csv, .tsv, .jsonl or .parquet file, or a "
+            "data frame; from a spreadsheet, save as CSV UTF-8."
+        )
     return log
 
 

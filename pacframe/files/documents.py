@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from pacframe.errors import InputError
+from pacframe.errors import InputError, LimitError
 from pacframe.limits import MAX_MODEL_FILE_BYTES, check_file, check_limit
 
 VERSION = 1
-MAX_JSON_VALUES = 20_000_000
+MAX_JSON_VALUES = 15_000_000
 Schema = TypeVar("Schema", bound="Document")
 
 
@@ -59,6 +59,8 @@ def naming(source: object) -> Iterator[None]:
         if str(source) in str(error):
             raise
         raise type(error)(f"{source}: {error}") from None
+    except MemoryError:
+        raise LimitError(f"{source} needs more memory than there is.") from None
     except RecursionError:
         raise InputError(f"{source}: a label is nested too deeply.") from None
 
@@ -76,11 +78,11 @@ def read_document(path: Path, kind: str, schema: type[Schema]) -> Schema:
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         # Each value becomes an object, so a short file of tiny values can need more memory than a long one.
         check_limit(sum(map(content.count, b",[{")), MAX_JSON_VALUES, f"values in {path}")
-        header = msgspec.json.decode(content, type=_Header)
+        header = msgspec.json.decode(content, type=_Header, strict=False)
         if header.format not in (None, f"pacframe-{kind}"):
             raise InputError(f"{path} is a {header.format} file, not a {kind}.")
         check_version(header.version, path)
-        return msgspec.json.decode(content, type=schema)
+        return msgspec.json.decode(content, type=schema, strict=False)  # takes 2.0 and "2" for 2
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

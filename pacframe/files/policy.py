@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from pacframe.arrays import ANY, LOST, Ints
+from pacframe.arrays import ANY, LOST, RANDOM, Ints
 from pacframe.automaton import Automaton
 from pacframe.errors import InputError
 from pacframe.files.atomic import write_files
-from pacframe.files.documents import Document, document_bytes, read_document
+from pacframe.files.documents import Document, document_bytes, naming, read_document
 from pacframe.labels import Labels, label_from_json, label_to_json
 from pacframe.limits import MAX_POLICY_ENTRIES, MAX_STATES, check_limit
 from pacframe.policy import Policy
@@ -48,7 +48,7 @@ class Memory(msgspec.Struct, forbid_unknown_fields=True):
         )
         for column, (low, high) in enumerate(ranges):
             _check_range(built.edges[:, column], low, high, f"column {column} of memory.edges")
-        if (np.diff(built.reward_cuts) <= 0).any():
+        if not (np.diff(built.reward_cuts, prepend=-np.inf) > 0).all():
             raise InputError("memory.reward_cuts must rise.")
         return built
 
@@ -91,11 +91,8 @@ def save_policy(policy: Policy, path: Path) -> None:
 def load_policy(path: str | Path) -> Policy:
     """Reads a policy.json, or the one in a run's folder."""
     path = Path(path) / "policy.json" if Path(path).is_dir() else Path(path)
-    file = read_document(path, "policy", _PolicyFile)
-    try:
-        return _policy(file)
-    except InputError as error:
-        raise InputError(f"{path} is not a valid policy file: {error}") from None
+    with naming(path):
+        return _policy(read_document(path, "policy", _PolicyFile))
 
 
 def _policy(file: _PolicyFile) -> Policy:
@@ -119,5 +116,10 @@ def _policy(file: _PolicyFile) -> Policy:
         if not len(runs) or runs[0, 0] != 0 or (np.diff(runs[:, 0]) <= 0).any():
             raise InputError(f"the runs of table[{state}] must begin at step 0 and rise.")
         table[:, state] = runs[np.searchsorted(runs[:, 0], starts, side="right") - 1, 1]
-    _check_range(np.append(table, file.fallback), 0, len(actions.codes), "an action in table")
+    if not actions.codes:
+        raise InputError("actions is empty.")
+    _check_range(
+        np.array([table.min(initial=0), table.max(initial=0)]), RANDOM, len(actions), "an action in table"
+    )
+    _check_range(np.array([file.fallback]), RANDOM, len(actions), "fallback")
     return Policy(automaton, table, starts, file.fallback)

@@ -1,5 +1,6 @@
 """Puts a log into a form that depends on its content alone, not on its order."""
 
+import logging
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,11 +10,13 @@ from attrs import evolve
 from pacframe.arrays import UNKNOWN, offsets_of
 from pacframe.episodes import STEP_FIELDS, Ending, Episodes
 from pacframe.errors import DeclarationError, InputError
+from pacframe.files.cells import integer_in
 from pacframe.kernels import content_keys
 from pacframe.labels import Labels
 from pacframe.limits import MAX_HISTORY_STEPS, check_limit
 from pacframe.running.seeds import derive_seed
 from pacframe.task import Objective
+from pacframe.vocabulary import Assumption
 
 HELD_OUT_SHARE = 0.25
 
@@ -29,6 +32,14 @@ def prepare_log(
     log = log.recoded(action_labels, _sorted(log.observations))
     if truncated:
         log = evolve(log, ending=np.where(log.ending == Ending.UNSTATED, Ending.HORIZON, log.ending))
+    elif (
+        len(log) > 1 and (log.ending == Ending.UNSTATED).all() and 1 < log.lengths.min() == log.lengths.max()
+    ):
+        logging.getLogger("pacframe").warning(
+            "Every episode has %d steps, and the log does not say why they ended, so they are read as "
+            "terminated. If they were cut off, give --truncated.",
+            log.lengths[0],
+        )
     if objective.horizon is not None and log.lengths.max() > objective.horizon:
         # Later steps are outside the task, and outside what a declared return_range speaks of.
         kept = log.step_numbers < objective.horizon
@@ -39,6 +50,18 @@ def prepare_log(
             **{name: getattr(log, name)[kept] for name in STEP_FIELDS},
         )
     return log
+
+
+def log_assumptions(log: Episodes, objective: Objective) -> frozenset[str]:
+    """What must be true of the logging for the log's steps to be fair draws from the environment."""
+    assumed = {Assumption.COMPLETE_LOG, Assumption.UNCONFOUNDED}
+    if (log.ending == Ending.UNSTATED).any():
+        assumed.add(Assumption.LAST_ROWS)
+    # A cut at the horizon is fixed in advance. An earlier one may have been made for what came next.
+    cut_early = ~log.terminated & (log.lengths > 0) & (log.lengths != objective.horizon)
+    if (log.observation[log.offsets[1:][cut_early] - 1] == UNKNOWN).any():
+        assumed.add(Assumption.BLIND_CUTS)
+    return frozenset(assumed)
 
 
 def split_log(log: Episodes, seed: int, hold_out: bool) -> tuple[Episodes, Episodes | None]:
@@ -61,6 +84,10 @@ def _sorted(labels: Labels) -> Labels:
 def _as_logged(declared: Labels, logged: Labels) -> Labels:
     """The declared actions, where 1 and "1" mean whichever of them the log has."""
     spelled = {str(label): label for label in logged}
+    if all(type(label) is int for label in logged):  # so that an action that was never played is a number too
+        spelled |= {
+            str(label): number for label in declared if (number := integer_in(str(label))) is not None
+        }
     actions = Labels(
         label if logged.code(label) != UNKNOWN else spelled.get(str(label), label) for label in declared
     )

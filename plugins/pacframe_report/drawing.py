@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import pygraphviz
@@ -76,26 +76,31 @@ def draw(nodes: Mapping[int, Node], edges: Iterable[Edge], starts: Iterable[int]
         statements.append(
             f'{END} [label=end, shape=doublecircle, margin=0.02, fontsize=10, fillcolor="white"]'
         )
-    statements.append('start [shape=plaintext, style="", width=0, fontsize=10]')
+    statements.append('start [label=start, shape=plaintext, style="", width=0, fontsize=10]')
     starts = [code for code in dict.fromkeys(starts) if code in nodes]
     statements += [f"start -> {code}" for code in starts]
+    # Edges point away from the start for the layout, or Graphviz would unroll a cycle into one long row.
+    # rank=same would do that too, but labelled edges within a rank can make it abort.
+    order = _by_distance(starts, kept) | {END: len(nodes)}
     for tail, head in kept:
         bundle = bundles[tail, head]
         lines = [edge.text for edge in bundle[:_LINES_ON_AN_EDGE]] + ["…"] * (len(bundle) > _LINES_ON_AN_EDGE)
         width = 0.6 + 1.2 * min(1.0, sum(edge.weight for edge in bundle))
         label = dot_string("\n".join(lines))
-        statements.append(f"{tail} -> {head} [label={label}, penwidth={width:.2f}]")
-    statements += [f"{{rank=same; {' '.join(map(str, layer))}}}" for layer in _layers(starts, kept)]
+        ends = (
+            f"{head} -> {tail} [dir=back,"
+            if order.get(head, 0) < order.get(tail, 0)
+            else f"{tail} -> {head} ["
+        )
+        statements.append(f"{ends} label={label}, penwidth={width:.2f}]")
     return _laid_out(";".join(statements)), len(kept) == len(bundles)
 
 
-def _layers(starts: list[int], edges: list[tuple[int, int]]) -> Iterator[list[int]]:
-    """Nodes by their distance from the start. Left to itself, Graphviz unrolls a cycle into one long row."""
-    layer, met = starts, {END, *starts}
-    while layer:
-        yield layer
-        layer = list(dict.fromkeys(head for tail, head in edges if tail in layer and head not in met))
-        met.update(layer)
+def _by_distance(starts: list[int], edges: list[tuple[int, int]]) -> dict[int, int]:
+    queue = list(starts)
+    for node in queue:
+        queue += [head for tail, head in edges if tail == node and head not in queue]
+    return {node: at for at, node in enumerate(queue)}
 
 
 def _laid_out(statements: str) -> Markup:

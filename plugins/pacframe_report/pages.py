@@ -28,13 +28,13 @@ def render(subject: object, standalone: bool) -> str | None:
         template, facts = "policy.html", policy_facts(subject, limit)
     else:
         return None
-    return _templates().get_template(template).render(facts, standalone=standalone)
+    return _templates().get_template(template).render(facts, standalone=standalone).lstrip()
 
 
 @cache
 def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("pacframe_report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader("pacframe_report"), autoescape=True, lstrip_blocks=True
     )
     templates.filters |= {"label": shown, "figure": _figure, "count": "{:,.0f}".format}
     templates.globals |= {"palette": PALETTE, "thin": THIN}

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from pacframe import ANY, RANDOM, Policy
+from pacframe.arrays import Ints
 from pacframe_report.drawing import MAX_NODES, Edge, Node, clipped, draw, shown
 
-_LISTED_RUNS = 4
+_LISTED = 4
 
 
 def policy_facts(policy: Policy, limit: int) -> dict[str, Any]:
@@ -16,7 +17,12 @@ def policy_facts(policy: Policy, limit: int) -> dict[str, Any]:
     facts = {
         "policy": policy,
         "rows": [
-            (_name(policy, state), _schedule(policy, state)) for state in range(min(limit, automaton.size))
+            (
+                _name(policy, state),
+                _schedule(policy, state),
+                *(_leading_to(policy, state, table) for table in (automaton.initial, automaton.default)),
+            )
+            for state in range(min(limit, automaton.size))
         ],
         "fallback": _action(policy, policy.fallback),
     }
@@ -33,7 +39,9 @@ def policy_facts(policy: Policy, limit: int) -> dict[str, Any]:
         state: Node((_name(policy, state), f"▸ {_schedule(policy, state)}"), int(policy.table[0, state]))
         for state in queue
     }
-    return facts | dict(zip(("picture", "whole"), draw(nodes, edges, starts), strict=True))
+    return facts | dict(
+        zip(("picture", "whole"), draw(nodes, edges, starts * (len(starts) == 1)), strict=True)
+    )
 
 
 def _name(policy: Policy, state: int) -> str:
@@ -44,13 +52,17 @@ def _action(policy: Policy, code: int) -> str:
     return "a random action" if code == RANDOM else shown(policy.automaton.actions[code])
 
 
+def _leading_to(policy: Policy, state: int, table: Ints) -> str:
+    codes = np.flatnonzero(table == state).tolist()
+    names = [shown(policy.automaton.observations[code]) for code in codes[:_LISTED]]
+    return ", ".join(names + ["…"] * (len(codes) > _LISTED))
+
+
 def _schedule(policy: Policy, state: int) -> str:
     actions = policy.table[:, state]
     changes = 1 + np.flatnonzero(np.diff(actions))
-    later = [
-        f"from step {policy.starts[at]:,} {_action(policy, actions[at])}" for at in changes[:_LISTED_RUNS]
-    ]
-    return "; ".join([_action(policy, actions[0]), *later, *["…"] * (len(changes) > _LISTED_RUNS)])
+    later = [f"from step {policy.starts[at]:,} {_action(policy, actions[at])}" for at in changes[:_LISTED]]
+    return "; ".join([_action(policy, actions[0]), *later, *["…"] * (len(changes) > _LISTED)])
 
 
 def _edges(policy: Policy, state: int) -> Iterator[Edge]:

@@ -55,15 +55,18 @@ class StateView:
     def _outcome_text(self, outcome: int, clip: bool = False) -> str:
         outcomes = self._outcomes
         seen, reward, successor = self._seen(outcome), outcomes.reward[outcome], outcomes.successor[outcome]
-        chance = f"{outcomes.probability[outcome]:.2g}" + (f" ({reward:+.3g})" if reward else "")
-        return chance if seen == self.name(successor) else f"{clipped(seen) if clip else seen}: {chance}"
+        percent = 100 * outcomes.probability[outcome]
+        chance = f"{percent:{'.0f' if percent >= 10 else '.2g'}}%" + (
+            f" ({reward:+.{3 if abs(reward) < 999 else 6}g})" if reward else ""
+        )
+        return chance if seen == self.name(successor) else f"{clipped(seen) if clip else seen} {chance}"
 
     def _edges(self, state: int) -> Iterator[Edge]:
         for action in self._choices(state):
             share = 1.0 if self.plays is None else self.plays[state, action] / self._time[state]
             named = self.plays is None or action != self._choices(state)[0]
             for outcome in self._likeliest(state, action)[:_DRAWN_OUTCOMES]:
-                text = f"{clipped(self.action(action))} → " * named + self._outcome_text(outcome, clip=True)
+                text = f"▸ {clipped(self.action(action))}: " * named + self._outcome_text(outcome, clip=True)
                 weight = float(share * self._outcomes.probability[outcome])
                 yield Edge(state, int(self._outcomes.successor[outcome]), text, weight)
 

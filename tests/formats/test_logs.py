@@ -54,6 +54,21 @@ def test_a_file_as_people_save_it(read, text):
     assert read(text) == EXPECTED
 
 
+def test_a_file_of_many_blocks(read, monkeypatch):
+    monkeypatch.setattr("pacframe_formats.logs.text_file._BLOCK_BYTES", 5)
+    text = f'{HEADER},note\n7,a,left,0.5,"two\nlines"\n07,a,right,1250,\n 7,b,right,-1,\n'
+    assert read(text) == EXPECTED
+    with pytest.raises(InputError, match="line 6, column 6"):
+        read(text + "8,a,left,0,,5\n")
+
+
+def test_labels_that_look_alike(read, caplog):
+    found = read(f"{HEADER}\n1,caf\u00e9,left,0\n2,cafe\u0301,Left,0\n")
+    assert [(first, steps[0][0]) for first, steps, _ in found] == [("café", "left"), ("café", "Left")]
+    assert "'left' and 'Left' look alike" in caplog.text
+
+
+@pytest.mark.quick
 def test_a_compressed_file(read):
     assert read(gzip.compress(CLEAN.encode()), "log [1].csv.gz") == EXPECTED
 
@@ -215,6 +230,13 @@ def test_frames_with_vectors_and_gaps():
     columns = {"episode": [0, 0], "observation": [[0, 1], [1, 1]], "action": [2.0, None], "reward": [1, None]}
     for source in (pd.DataFrame(columns), pl.DataFrame(columns)):
         assert repr(listed(read_log(source))) == repr([((0, 1), [(2, (1, 1), 1.0)], Ending.UNSTATED)])
+
+
+def test_declared_actions_are_spelled_as_the_log_spells_them(caplog):
+    log = pl.DataFrame({"episode": [1, 1, 2, 2], "state": "a", "action": 0, "reward": 1})
+    result = pacframe.fit(log, horizon=2, markov=True, actions=["0", "1"])
+    assert (list(result.model.actions), result.missing) == ([0, 1], [("a", 1)])
+    assert "give --truncated" in caplog.text
 
 
 def test_the_order_of_rows_changes_nothing(tmp_path):

@@ -53,7 +53,7 @@ def test_the_page_says_what_was_proven_and_needs_no_other_file(lock, tmp_path):
     page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
     assert lock.certificate.verdict in page.text
     assert all(assumption[1:] in page.text for assumption in lock.certificate.assumptions)
-    assert {"▸ turn", "▸ push", "door__open: 0.75 (+1)", "proven", "conditional"} <= set(page.drawn)
+    assert {"▸ turn", "▸ push", "door__open 75% (+1)", "proven", "conditional"} <= set(page.drawn)
     assert all(link.startswith("#") for link in page.links)
 
 
@@ -99,7 +99,7 @@ def test_a_large_model_is_drawn_in_part(lock):
         np.full(steps // 20, 2),
     )
     html = render(on_log(lock, walks, horizon=None, discount=0.9), standalone=True)
-    assert sum(text.startswith("▸") for text in Page(html).drawn) == 30
+    assert sum(text.startswith("▸") and "%" not in text for text in Page(html).drawn) == 30
     assert "500 of 10,000 states" in html
     assert len(html) < 1_000_000
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import polars as pl
+from attrs import evolve
 from numpy.typing import NDArray
 
 from pacframe import UNKNOWN, Ending, Episodes, InputError, Labels
 from pacframe.arrays import Bools, Ints, offsets_of
 from pacframe.limits import MAX_HISTORY_STEPS, check_limit
-from pacframe_formats.logs.labels import Vocabulary, episode_codes
+from pacframe_formats.logs.coding import episode_codes
+from pacframe_formats.logs.labels import Vocabulary
 from pacframe_formats.logs.table import ENDING, Table
 from pacframe_formats.logs.values import UNSAID, choices, rewards, step_keys, truths
 
@@ -44,13 +45,17 @@ def assemble(table: Table) -> Episodes:
         after[rows.lasts] = stated[rows.lasts]
     if closing.any():
         action, after, reward = action[is_step], after[is_step], reward[is_step]
+    observations.warn_of_twins("observation")
+    actions.warn_of_twins("action")
     offsets = offsets_of(rows.lasts + 1 - rows.firsts - closing)
     labels = Labels(actions.codes), Labels(observations.codes)
     return Episodes(*labels, offsets, before[rows.firsts], action, after, reward, ending)
 
 
 def _without_empty_rows(table: Table) -> tuple[Table, Ints]:
-    episode = episode_codes(table) if table.frame.height else np.empty(0, np.int32)
+    episode = (
+        episode_codes(table.frame["episode"], table.untyped) if table.frame.height else np.empty(0, np.int32)
+    )
     if (nameless := np.flatnonzero(episode < 0)).size:
         suspects = table.take(nameless)
         for column in suspects.frame:
@@ -58,6 +63,10 @@ def _without_empty_rows(table: Table) -> tuple[Table, Ints]:
             if (filled := cells.is_not_null()).any():
                 raise suspects.error(filled.arg_true()[0], "episode", "the episode is missing.")
         kept = np.flatnonzero(episode >= 0)
+        if table.untyped and any(suspects.cells(name).count() for name in table.dictionaries):
+            # Spaces or quotes in an empty row must not stay behind as a label.
+            decoded = table.frame.with_columns(map(table.cells, table.dictionaries))
+            table = evolve(table, frame=decoded, dictionaries={})
         table, episode = table.take(kept), episode[kept]
     if not len(episode):
         raise InputError(f"{table.name} has no rows.")
@@ -91,7 +100,7 @@ class _Rows:
             )
 
     def sorted(self, values: NDArray[Any]) -> NDArray[Any]:
-        return values if self._order is None else values[self._order]
+        return values if self._order is None else values.take(self._order)
 
     def _row(self, at: int) -> int:
         return at if self._order is None else int(self._order[at])
@@ -117,16 +126,32 @@ def _sorting_order(episode: Ints, step: NDArray[Any] | None) -> Ints | None:
         in_order &= (episode[1:] > episode[:-1]) | (step[1:] >= step[:-1])
     if in_order.all():
         return None
-    keys = pl.DataFrame({"episode": episode} | ({} if step is None else {"step": step}))
-    order: Ints = keys.select(pl.arg_sort_by(keys.columns, maintain_order=True)).to_series().to_numpy()
-    return order
+    if step is None:
+        return _stable_order(episode.astype(np.int64))
+    span = int(step.max()) - int(step.min()) + 1 if step.dtype.kind == "i" else None
+    if span is not None and span.bit_length() + 2 * len(episode).bit_length() < 64:
+        return _stable_order(episode * np.int64(span) + (step - np.int64(step.min())))
+    by_step = np.argsort(step)
+    return by_step.take(_stable_order(episode.take(by_step).astype(np.int64)))
+
+
+def _stable_order(keys: Ints) -> Ints:
+    """Uses up `keys`. Sorting numbers, each with its position in its low bits, beats argsort by far."""
+    bits = len(keys).bit_length()
+    keys <<= bits
+    keys |= np.arange(len(keys), dtype=np.int32)
+    keys.sort()
+    keys &= (1 << bits) - 1
+    return keys
 
 
 def _endings(rows: _Rows, is_step: Bools) -> Ints:
     lasts = rows.lasts
     final_steps = np.maximum(lasts - ~is_step[lasts], rows.firsts)
-    said = {}
-    for column in ("terminated", "truncated"):
+
+    def at_the_end(column: str) -> Ints:
+        if column not in rows.table:
+            return np.full(len(lasts), UNSAID)
         flags = rows.sorted(truths(rows.table, column))
         early = flags == 1
         early[lasts] = early[final_steps] = False
@@ -135,14 +160,18 @@ def _endings(rows: _Rows, is_step: Bools) -> Ints:
             raise rows.error(
                 at,
                 column,
-                f"episode {rows.cell(at, 'episode')} ends here, yet goes on at {rows.place(at + 1)}. "
+                f"the episode ends here, yet goes on at {rows.place(at + 1)}. "
                 "Give each episode an id of its own.",
             )
-        said[column] = np.maximum(flags[lasts], flags[final_steps])
-    cut_off = (said["terminated"] == 0) | (said["truncated"] == 1)
-    reason = rows.sorted(choices(rows.table, ENDING, CUT_OFF | {None: UNSAID}, "stopped or budget"))[lasts]
-    cases = said["terminated"] == 1, reason != UNSAID, cut_off
-    return np.select(cases, (Ending.TERMINATED, reason, Ending.HORIZON), Ending.UNSTATED)
+        return np.where(flags[final_steps] > flags[lasts], flags[final_steps], flags[lasts])
+
+    terminated, truncated = at_the_end("terminated"), at_the_end("truncated")
+    ending = np.where((terminated == 0) | (truncated == 1), Ending.HORIZON, Ending.UNSTATED)
+    if ENDING in rows.table:
+        reasons = choices(rows.table, ENDING, CUT_OFF | {None: UNSAID}, "stopped or budget")
+        reasons = rows.sorted(reasons)[lasts]
+        ending = np.where(reasons == UNSAID, ending, reasons)
+    return np.where(terminated == 1, Ending.TERMINATED, ending)
 
 
 def _check_next(rows: _Rows, stated: Ints, following: Ints) -> None:

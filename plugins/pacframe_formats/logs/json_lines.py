@@ -15,7 +15,7 @@ from pacframe.limits import MAX_HISTORY_STEPS, check_limit
 from pacframe_formats.logs.assemble import assemble
 from pacframe_formats.logs.table import Table, find_columns, match_columns
 
-_BATCH_BYTES = 1 << 22
+_BATCH_BYTES = 1 << 20
 _NULL = msgspec.Raw(b"null")
 _BROKEN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -25,17 +25,16 @@ def read_json_lines(path: Path, columns: Mapping[str, str]) -> Episodes:
 
 
 def _table(path: Path, columns: Mapping[str, str]) -> Table:
-    keys: dict[str, None] = {}
+    keys = _keys(path, next(_batches(path), [])[:1], 0)
     frames: list[pl.DataFrame] = []
-    decoder, rows = _decoder(keys), 0
+    (decoder, wanted), rows = _decoder(keys, columns), 0
     for lines in _batches(path):
         try:
             records = list(map(decoder.decode, lines))
         except _BROKEN:  # a new key, as when only last rows say `terminated`, or a broken line
             keys |= _keys(path, lines, rows)
-            decoder = _decoder(keys)
+            decoder, wanted = _decoder(keys, columns)
             records = list(map(decoder.decode, lines))
-        wanted = {at for found in find_columns(list(keys), columns).values() for at in found}
         frames.append(pl.DataFrame([_cells(records, f"key{at}", path) for at in wanted]))
         rows += len(records)
         check_limit(rows, MAX_HISTORY_STEPS, f"rows in {path}")
@@ -48,11 +47,13 @@ def _table(path: Path, columns: Mapping[str, str]) -> Table:
     return Table(str(path), frame, names, lambda row: _place(path, row), as_json=frozenset(positions))
 
 
-def _decoder(keys: Mapping[str, None]) -> Any:
+def _decoder(keys: Mapping[str, None], columns: Mapping[str, str]) -> tuple[Any, set[int]]:
+    """A decoder that stops at a new key, and the positions of the keys that may be our columns."""
+    wanted = {at for found in find_columns(list(keys), columns).values() for at in found}
     fields = {f"key{at}": key for at, key in enumerate(keys)}
     slots = [(name, msgspec.Raw, _NULL) for name in fields]
     record = msgspec.defstruct("Row", slots, rename=fields, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(record)
+    return msgspec.json.Decoder(record), wanted
 
 
 def _batches(path: Path) -> Iterator[list[bytes]]:
@@ -80,12 +81,13 @@ def _keys(path: Path, lines: list[bytes], rows_before: int) -> dict[str, None]:
 
 
 def _cells(records: list[Any], field: str, path: Path) -> pl.Series:
+    """One key's values, handed to Polars as a file of one column: JSON holds no bare control character."""
+    lines = msgspec.json.Encoder().encode_lines(map(attrgetter(field), records))
+    layout: dict[str, Any] = {"separator": "\x1f", "quote_char": None, "null_values": "null"}
     try:
-        text = b"\n".join(map(attrgetter(field), records)).decode()
-    except UnicodeDecodeError:
+        return pl.read_csv(b"cell\n" + lines, schema={"cell": pl.String}, **layout).to_series().alias(field)
+    except pl.exceptions.ComputeError:
         raise InputError(f"{path} is not UTF-8 text. Save the file as UTF-8.") from None
-    cells = pl.Series(field, [text]).str.split("\n")[0].head(len(records)).alias(field)
-    return cells.replace("null", None)  # type: ignore[no-any-return]
 
 
 def _place(path: Path, row: int) -> str:

@@ -1,10 +1,9 @@
-"""A table's label columns as integer codes. Python sees each distinct cell once, never each row."""
+"""Which label each cell of a table stands for."""
 
+import logging
 from collections.abc import Hashable
 from typing import Any
-
-import numpy as np
-import polars as pl
+from unicodedata import normalize
 
 from pacframe import UNKNOWN, InputError
 from pacframe.arrays import Ints, as_codes
@@ -14,48 +13,6 @@ from pacframe.limits import MAX_ACTIONS, MAX_OBSERVATIONS, check_limit
 from pacframe_formats.logs.table import ESCAPED, Table
 
 _EMPTY = object()
-
-
-def categorical() -> pl.Categorical:
-    """With codes of its own: by default Polars shares one table among all columns."""
-    return pl.Categorical(pl.Categories.random())
-
-
-def first_occurrences(cells: pl.Series) -> Ints:
-    """For each cell, the position of the first one that equals it."""
-    frame = cells.to_frame("cell").with_row_index()
-    return as_codes(frame.select(pl.col("index").min().over("cell")).to_series().to_numpy())
-
-
-def episode_codes(table: Table) -> Ints:
-    """Codes that rise in the order of first appearance, and UNKNOWN for an empty cell."""
-    cells = table.frame["episode"]
-    heads = np.append(0, cells.slice(1).ne_missing(cells.slice(0, len(cells) - 1)).arg_true().to_numpy() + 1)
-    names = cells.gather(heads)
-    if table.untyped:
-        names = names.str.strip_chars().replace("", None)
-    codes = np.where(names.is_null().to_numpy(), np.int32(UNKNOWN), first_occurrences(names))
-    return np.repeat(codes, np.diff(heads, append=len(cells)))
-
-
-def distinct(cells: pl.Series) -> tuple[Ints, pl.Series]:
-    """The distinct cells, and each row's position among them; −1 for null."""
-    if cells.dtype == pl.String:
-        cells = cells.cast(categorical())
-    if isinstance(cells.dtype, pl.Categorical):
-        values = cells.unique().drop_nulls()
-        own = values.to_physical().to_numpy()
-        lookup = np.full(int(own.max(initial=0)) + 2, -1, np.int32)
-        lookup[own] = np.arange(len(own))
-        return lookup.take(cells.to_physical().fill_null(len(lookup) - 1).to_numpy()), values
-    if cells.dtype.is_integer():
-        values = cells.unique().drop_nulls()
-        positions = pl.int_range(len(values), dtype=pl.Int32, eager=True)
-        found = cells.replace_strict(values, positions, default=-1, return_dtype=pl.Int32)
-        return as_codes(found.to_numpy()), values
-    firsts = first_occurrences(cells)
-    new = (firsts == np.arange(len(cells))) & cells.is_not_null().to_numpy()
-    return np.where(new, new.cumsum(dtype=np.int32) - 1, np.int32(-1))[firsts], cells.filter(new)
 
 
 class Vocabulary:
@@ -69,14 +26,14 @@ class Vocabulary:
     def read(self, column: str) -> Ints:
         """Each row's code, or UNKNOWN for an empty cell."""
         table = self._table
-        rows, values = distinct(table.frame[column])
+        rows, values = table.distinct(column)
         limit = MAX_ACTIONS if column == "action" else MAX_OBSERVATIONS
         check_limit(
             len(values), limit, f"distinct values in column {table.headers[column]!r} of {table.name}"
         )
         cells = [*values.to_list(), None]
         if table.untyped and ESCAPED not in table:
-            labels = self._from_text(cells, column, has_empty=bool(table.frame[column].null_count()))
+            labels = self._from_text(cells, column, has_empty=bool(rows.min() < 0))
         else:
             labels = []
             for at, cell in enumerate(cells):
@@ -88,7 +45,19 @@ class Vocabulary:
                 labels = [label if label is _EMPTY else int(label) for label in labels]
         codes = self.codes
         lookup = [UNKNOWN if label is _EMPTY else codes.setdefault(label, len(codes)) for label in labels]
-        return as_codes(lookup).take(rows)
+        unchanged = lookup == [*range(len(values)), UNKNOWN]
+        return rows if unchanged else as_codes(lookup).take(rows)
+
+    def warn_of_twins(self, column: str) -> None:
+        """Labels keep their identity, but these are more often slips than meant."""
+        met: dict[str, str] = {}
+        for label in (label for label in self.codes if isinstance(label, str)):
+            if (twin := met.setdefault(normalize("NFKC", label).casefold().strip(" ."), label)) != label:
+                logging.getLogger("pacframe").warning(
+                    "%s, column %r: %a and %a look alike, and are kept as different labels.",
+                    *(self._table.name, self._table.headers[column], twin, label),
+                )
+                return
 
     def _from_value(self, cell: Any, column: str) -> Any:
         if cell is None or cell != cell:  # NaN is how many frames say "missing"
@@ -101,6 +70,9 @@ class Vocabulary:
 
     def _from_text(self, cells: list[str | None], column: str, has_empty: bool) -> list[Any]:
         texts = [cell and cell.strip() for cell in cells]
+        # An accent is one character or two, depending on the computer that typed it.
+        spellings = {*texts, *self.codes}
+        texts = [whole if text and (whole := normalize("NFC", text)) in spellings else text for text in texts]
         if self._integers is None:
             self._integers = any(texts) and all_integers(filter(None, texts))
         if self._integers:

@@ -6,12 +6,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 
+import numpy as np
 import polars as pl
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from pacframe import InputError
 from pacframe.arrays import Ints
 from pacframe.errors import unknown_name
+from pacframe_formats.logs.coding import distinct
 
 REQUIRED = ("episode", "observation", "action", "reward")
 OPTIONAL = ("next_observation", "terminated", "truncated", "step")
@@ -29,6 +31,8 @@ class Table:
     untyped: bool = False  # every cell is text, whatever it stands for
     as_json: frozenset[str] = frozenset()  # the columns whose cells are JSON text
     decimal_comma: bool = False  # the file's dialect suggests one
+    # The columns that a reader has coded already: their cells are positions among these values.
+    dictionaries: Mapping[str, pl.Series] = field(factory=dict)
 
     def __contains__(self, column: str) -> bool:
         return column in self.frame.columns
@@ -36,15 +40,28 @@ class Table:
     def error(self, row: int, column: str, problem: str) -> InputError:
         return InputError(f"{self.name}, {self.place(int(row))}, column {self.headers[column]!r}: {problem}")
 
+    def cells(self, column: str) -> pl.Series:
+        if column not in self.dictionaries:
+            return self.frame[column]
+        return self.dictionaries[column].extend_constant(None, 1).gather(self.frame[column]).alias(column)
+
+    def distinct(self, column: str) -> tuple[Ints, pl.Series]:
+        """Each row's position among the column's distinct cells, or UNKNOWN for null; and those cells."""
+        if column in self.dictionaries:
+            return self.frame[column].to_numpy(), self.dictionaries[column]
+        return distinct(self.frame[column])
+
     def cell(self, row: int, column: str) -> str:
         """A cell as a message shows it."""
-        value = self.frame[column][int(row)]
+        value = self.take(np.array([row])).cells(column)[0]
+        if value is None:
+            return "an empty cell"
         shown = repr(value) if isinstance(value, str) and column not in self.as_json else str(value)
         return shown if len(shown) <= 60 else f"{shown[:60]}…"
 
     def text(self, column: str) -> pl.Series:
         """A column as trimmed text, with null for an empty cell."""
-        cells = self.frame[column]
+        cells = self.cells(column)
         if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
             raise self.error(0, column, f"{self.cell(0, column)} is not a single number or word.")
         text = cells.cast(pl.String).str.strip_chars()

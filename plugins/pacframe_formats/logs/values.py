@@ -1,5 +1,7 @@
 """A table's numbers, truth values and times, however people spell them."""
 
+import re
+from contextlib import suppress
 from itertools import product
 from typing import Any
 
@@ -9,7 +11,7 @@ from attrs import evolve
 from numpy.typing import NDArray
 
 from pacframe.arrays import Floats, Ints
-from pacframe_formats.logs.labels import distinct
+from pacframe_formats.logs.coding import distinct
 from pacframe_formats.logs.table import Table
 
 UNSAID = -1
@@ -27,12 +29,9 @@ _YEAR_LAST = r"^(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b"
 
 
 def choices(table: Table, column: str, meanings: dict[str | None, int], wanted: str) -> Ints:
-    """What each row's word means; UNSAID where there is no such column."""
-    if column not in table:
-        return np.broadcast_to(np.int8(UNSAID), table.frame.height)
-    rows, values = distinct(table.frame[column])
-    place = table.place
-    words = evolve(table, frame=values.to_frame(column), place=lambda at: place(int((rows == at).argmax())))
+    """What each row's word means."""
+    rows, values = table.distinct(column)
+    words = evolve(table, frame=values.to_frame(column), dictionaries={})
     found = [meanings.get(word) for word in words.text(column).str.to_lowercase()]
     if None in found:
         row = np.isin(rows, [at for at, meaning in enumerate(found) if meaning is None]).argmax()
@@ -82,10 +81,8 @@ def _step_readings(table: Table, text: pl.Series) -> list[pl.Series]:
     first = text.drop_nulls().head(1)
     if _plain(first, ".", ",").is_not_null().any() or _plain(first, ",", ".").is_not_null().any():
         return [_numbers(table, "step", text)]
-    if first.str.contains(r"^\d{4}-\d\d-\d\d").any():  # ISO 8601 mostly needs no rewriting
-        iso = _times(text.str.replace("T", " ", literal=True))
-        if iso.null_count() == text.null_count():
-            return [iso]
+    with suppress(pl.exceptions.PolarsError):
+        return [iso_times(text).to_physical()]
     for pattern, replacement in (
         (r"(\d)T(\d)", "$1 $2"),
         (r"\s*(Z|UTC|GMT)$", "+00:00"),
@@ -99,6 +96,18 @@ def _step_readings(table: Table, text: pl.Series) -> list[pl.Series]:
         text = text.str.replace_all(pattern, replacement)
     orders = ("$3-$2-$1", "$3-$1-$2") if text.str.contains(_YEAR_LAST).any() else ("$0",)
     return [_times(text.str.replace(_YEAR_LAST, order)) for order in orders]
+
+
+def iso_times(text: pl.Series) -> pl.Series:
+    """Raises a PolarsError unless all are in ISO 8601, and either all or none have a zone."""
+    first = next(iter(text.drop_nulls().head(1)), "")
+    layout = "%Y-%m-%d" + (f"{first[10]}%H:%M:%S%.f" if first[10:11] in ("T", " ") else "")
+    if not re.match(r"\d{4}-", first):
+        raise pl.exceptions.ComputeError("%Y would take a day for a year")
+    zone = "%#z" if re.search(r":.*[Z+-]", first) else ""
+    return text.str.to_datetime(
+        layout + zone, time_unit="ns" if re.search(r"\.\d{7}", first) else "us", cache=False
+    )
 
 
 def _times(text: pl.Series) -> pl.Series:

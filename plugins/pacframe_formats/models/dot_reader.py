@@ -16,7 +16,7 @@ from pacframe.files.documents import check_version, read_text
 from pacframe.files.graphviz import captured_messages
 
 START_PREFIX = "__start"
-MAX_DOT_BYTES = 50_000_000  # Graphviz needs about fifteen times a file's size
+MAX_DOT_BYTES = 20_000_000  # reading needs up to fifty times a file's size
 
 
 def read_dot(path: Path) -> Model:

@@ -1,0 +1,109 @@
+"""A CSV file's layout: its separator, its header, and the line of each row."""
+
+import csv
+import gzip
+import re
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve, frozen
+
+from pacframe import InputError
+from pacframe.limits import check_limit
+from pacframe_formats.logs.table import REQUIRED, find_columns
+
+_SEPARATORS = ",;\t| "
+_HEADER_WITHIN = 100  # lines
+_MAX_LINE = 1 << 20  # characters
+_LINES_IN_A_CELL = 1_000
+_BLOCK_BYTES = 1 << 23
+
+
+@frozen
+class TextFile:
+    path: Path
+    separator: str = ","
+    header_line: int = 0
+
+    @contextmanager
+    def _open(self, mode: str, **text: str) -> Iterator[Any]:
+        opener: Any = gzip.open if self.path.suffix.lower() == ".gz" else open
+        try:
+            with opener(self.path, mode, **text) as file:
+                yield file
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{self.path} cannot be read: {error}.") from None
+
+    def lines(self) -> Iterator[str]:
+        """Bad bytes are kept as surrogates until their line is known."""
+        with self._open("rt", encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+            for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE + 1), ""), 1):
+                if len(line) > _MAX_LINE:
+                    check_limit(len(line), _MAX_LINE, f"characters on line {number} of {self.path}")
+                if not line.isascii() and re.search("[\udc80-\udcff]", line):
+                    raise InputError(
+                        f'{self.path}, line {number}: this is not UTF-8 text. Save the file as "CSV UTF-8".'
+                    )
+                yield line
+
+    def blocks(self) -> Iterator[bytes]:
+        """Whole rows below the header. Given the path, Polars would keep all of the file in memory."""
+        with self._open("rb") as file:
+            for _ in range(self.header_line):
+                file.readline()
+            while block := file.read(_BLOCK_BYTES):
+                parts, quotes = [block], b'"' in block and block.count(b'"')
+                while (quotes % 2 or not parts[-1].endswith(b"\n")) and (line := file.readline(_MAX_LINE)):
+                    parts.append(line)
+                    quotes += line.count(b'"')
+                    if len(parts) > _LINES_IN_A_CELL:
+                        raise csv.Error("a quote is never closed")
+                yield b"".join(parts)
+
+    def records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row below the header, with the line on which it begins."""
+        lines: Iterator[str] = islice(self.lines(), self.header_line, None)
+        if self.separator == " ":
+            lines = (line.strip() + "\n" for line in lines)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        line = self.header_line + 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = self.header_line + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"{self.path}, line {line}: a quoted cell does not end where it should ({error})."
+            ) from None
+
+    def place(self, row: int) -> str:
+        return f"line {next(islice(self.records(), row, None))[0]}"
+
+    def too_many_cells(self, line: str, width: int) -> InputError:
+        return InputError(
+            f"{self.path}, {line}, column {width + 1}: the row has more cells than the header's {width}. "
+            f"Put a cell that contains {self.separator!r} in double quotes."
+        )
+
+
+def find_header(path: Path, columns: Mapping[str, str]) -> tuple[TextFile, list[str], str]:
+    """The first line, under any separator, that names most of the required columns."""
+    file, best, found = TextFile(path), (-1, 0), None
+    for number, line in enumerate(islice(file.lines(), _HEADER_WITHIN), 1):
+        for separator in _SEPARATORS if line.strip() else ():
+            with suppress(csv.Error):
+                cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True))
+                named = len(find_columns(cells, columns).keys() & set(REQUIRED))
+                # A title such as "Reward per episode and action" is no header with spaces between its names.
+                score = (named, 0 if separator == " " else len(cells))
+                if score > best and (separator != " " or named == len(REQUIRED)):
+                    best, found = score, (evolve(file, separator=separator, header_line=number), cells, line)
+        if best[0] == len(REQUIRED) and (best[1] or number == _HEADER_WITHIN):
+            break
+    if found is None:
+        raise InputError(f"{path} is empty.")
+    return found
