@@ -91,6 +91,12 @@ class Automaton:
     def begin(self, observation: int) -> int:
         return int(self.initial[observation]) if 0 <= observation < len(self.initial) else LOST
 
+    def begin_all(self, observations: int) -> Ints:
+        """`begin` for each code of a table that may have grown."""
+        return np.pad(self.initial, (0, max(0, observations - len(self.initial))), constant_values=LOST)[
+            :observations
+        ]
+
     def follow(self, memory: int, action: int, observation: int, reward: float) -> int:
         """As `pacframe.kernels.follow`, so that running a saved policy needs no compiler."""
         if not 0 <= observation < len(self.default):

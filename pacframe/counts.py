@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from pacframe.arrays import Bools, Floats, Ints, as_codes, offsets_of
+from pacframe.arrays import Bools, Floats, Ints, offsets_of
 from pacframe.automaton import Automaton
 from pacframe.episodes import Episodes
 from pacframe.limits import MAX_OUTCOMES, check_limit
@@ -97,7 +97,7 @@ class Counts:
     @cached_property
     def start_states(self) -> Ints:
         """The state that each first observation leads to."""
-        return as_codes([self.automaton.begin(observation) for observation in range(len(self.starts))])
+        return self.automaton.begin_all(len(self.starts))
 
     @cached_property
     def entries(self) -> tuple[Ints, Ints]:
@@ -118,6 +118,9 @@ class Counts:
 
 
 def _sorting_order(keys: Ints) -> Ints:
-    wide = keys.astype(np.int64)
-    outcome = (wide[:, 3] << 32) + wide[:, 4]
-    return np.lexsort((outcome, (wide[:, 0] << 36) + (wide[:, 1] << 20) + wide[:, 2]))
+    lowest = keys.min(axis=0, initial=0)
+    sizes = keys.max(axis=0, initial=0) - lowest + 1
+    if np.prod(sizes, dtype=np.float64) >= 2**62:
+        return np.lexsort(keys.T[::-1])
+    # A stable sort is quick on the two sorted runs that a sum has.
+    return np.argsort(np.ravel_multi_index(tuple((keys - lowest).T), sizes), kind="stable")

@@ -57,6 +57,8 @@ class Dataset:
         )
         # The share of a log that no learner sees, so that it can bound a learned automaton.
         self.held_out: Episodes | None = None
+        # What any bound from these data assumes about how they were logged.
+        self.assumes: frozenset[str] = frozenset()
         self.witness: Ints | None = None
         self._seeks_goal = spec.goal is not None
         self._keeps_histories = keep_histories

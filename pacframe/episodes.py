@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,12 @@ from pacframe.arrays import (
     as_offsets,
     offsets_of,
     segment_indices,
-    segment_sums,
 )
 from pacframe.labels import Labels, as_labels, freeze
 
 STEP_FIELDS = ("action", "observation", "reward")
 EPISODE_FIELDS = ("first", "ending", "overruled")
+_TAKEN_AT_ONCE = 1 << 20
 
 
 class Ending(IntEnum):
@@ -66,7 +67,7 @@ class Episodes:
         episodes: Iterable[tuple[Any, Sequence[tuple[Any, Any, float]], bool]],
         actions: Iterable[Any] = (),
     ) -> Episodes:
-        """From (first observation, [(action, observation, reward), ...], terminated), in the user's labels."""
+        """From (first observation, [(action, observation, reward), ...], terminated), as labels."""
         episodes = list(episodes)
         steps = [step for _, episode_steps, _ in episodes for step in episode_steps]
         firsts = [freeze(first) for first, _, _ in episodes]
@@ -127,23 +128,31 @@ class Episodes:
         return np.arange(self.steps) - np.repeat(self.offsets[:-1], self.lengths)
 
     def returns(self, discount: float = 1.0) -> Floats:
-        if discount == 1 or not self.steps:
-            return segment_sums(self.reward, self.offsets)
-        weights = discount ** np.arange(self.lengths.max(), dtype=np.float64)
-        return segment_sums(self.reward * weights[self.step_numbers], self.offsets)
+        from pacframe.kernels import discounted_sums
+
+        return discounted_sums(self.reward, self.offsets, float(discount))
 
     def between(self, start: int, stop: int | None = None) -> Episodes:
         """Consecutive episodes, sharing this batch's memory."""
         offsets = self.offsets[start : None if stop is None else stop + 1]
-        return self._selected(slice(start, stop), slice(offsets[0], offsets[-1]), offsets - offsets[0])
+        arrays = {name: getattr(self, name)[offsets[0] : offsets[-1]] for name in STEP_FIELDS}
+        arrays |= {name: getattr(self, name)[start:stop] for name in EPISODE_FIELDS}
+        return evolve(self, offsets=offsets - offsets[0], **arrays)
 
     def take(self, chosen: Ints) -> Episodes:
-        return self._selected(chosen, *segment_indices(self.offsets, chosen))
-
-    def _selected(self, episodes: Ints | slice, steps: Ints | slice, offsets: Ints) -> Episodes:
-        arrays = {name: getattr(self, name)[steps] for name in STEP_FIELDS}
-        arrays |= {name: getattr(self, name)[episodes] for name in EPISODE_FIELDS}
-        return evolve(self, offsets=offsets, **arrays)
+        offsets = offsets_of(self.lengths[chosen])
+        arrays = {name: np.empty(offsets[-1], getattr(self, name).dtype) for name in STEP_FIELDS}
+        # In parts, since the positions of all the steps would take as much memory as the steps themselves.
+        cuts = np.unique(
+            np.append(np.searchsorted(offsets, np.arange(0, offsets[-1], _TAKEN_AT_ONCE)), len(chosen))
+        )
+        for low, high in pairwise(cuts):
+            positions = segment_indices(self.offsets, chosen[low:high])[0]
+            for name in STEP_FIELDS:
+                arrays[name][offsets[low] : offsets[high]] = getattr(self, name)[positions]
+        return evolve(
+            self, offsets=offsets, **arrays, **{name: getattr(self, name)[chosen] for name in EPISODE_FIELDS}
+        )
 
     def recoded(self, actions: Labels, observations: Labels) -> Episodes:
         """The same episodes under other tables, which must hold every label used."""

@@ -224,3 +224,14 @@ def content_keys(
                 key = (key ^ (key >> 29) ^ part) * -7046029254386353131 + 1
         keys[episode] = key
     return keys
+
+
+@kernel
+def discounted_sums(values: Floats, offsets: Ints, discount: float) -> Floats:
+    sums = np.empty(len(offsets) - 1)
+    for segment in range(len(sums)):
+        total = 0.0
+        for at in range(offsets[segment + 1] - 1, offsets[segment] - 1, -1):
+            total = values[at] + discount * total
+        sums[segment] = total
+    return sums

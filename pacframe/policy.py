@@ -53,16 +53,17 @@ class Policy(Displayable):
             raise InputError("A policy's table needs rows of equal length.") from None
         if table.ndim not in (1, 2) or not table.size:
             raise InputError(f"A policy's table has shape (S,) or (H, S), not {table.shape}.")
+        states = np.size(table, -1)
         if table.dtype.kind == "f":
             if not (np.isfinite(table).all() and (table == table.round()).all()):
                 raise InputError("A policy's table holds actions, not fractions or probabilities.")
             table = table.astype(np.int64)
         if table.dtype.kind in "iu" and table.min() >= 0 and table.max() < MAX_ACTIONS:
-            automaton = _numbered(int(table.max()) + 1, table.shape[-1])
+            automaton = _numbered(int(table.max()) + 1, states)
         else:
             labels, codes = np.unique(table, return_inverse=True)
             table = codes.reshape(table.shape)
-            automaton = Automaton.markov(Labels(labels.tolist()), Labels(range(table.shape[-1])))
+            automaton = Automaton.markov(Labels(labels.tolist()), Labels(range(states)))
         if observations is not None:
             automaton = evolve(automaton, observations=Labels(observations))
             if len(automaton.observations.codes) != automaton.size:
@@ -79,6 +80,11 @@ class Policy(Displayable):
         kind = "stationary" if len(self.starts) == 1 else "time-dependent"
         return f"Policy({self.automaton.size:,} states, {kind})"
 
+    @property
+    def is_random(self) -> bool:
+        """Whether it leaves some action to chance, as only an exploring policy does."""
+        return bool(self.table.min(initial=self.fallback) == RANDOM)
+
     def start(self, observation: Any) -> int:
         """The memory after an episode's first observation."""
         return self.automaton.begin(self.automaton.observations.code(observation))
@@ -87,6 +93,8 @@ class Policy(Displayable):
         if step < 0:
             raise InputError(f"Steps count from 0, so {step} is not one.")
         code = self.table[bisect_right(self.starts, step) - 1, memory] if memory >= 0 else self.fallback
+        if code == RANDOM:
+            raise InputError("This exploring policy draws its action at random here, so it has none to give.")
         return self.automaton.actions[int(code)]
 
     def advance(self, memory: int, action: Any, observation: Any, reward: float = 0.0) -> int:

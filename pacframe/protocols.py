@@ -22,6 +22,7 @@ from pacframe.model import Model
 from pacframe.policy import Policy
 from pacframe.spec import Spec
 from pacframe.task import Budget, Objective, Task
+from pacframe.vocabulary import as_words
 
 if TYPE_CHECKING:
     from pacframe.dataset import Dataset
@@ -59,7 +60,7 @@ class Bound:
     """Holds with the component's δ, if all that it assumes is true."""
 
     value: float
-    assumes: frozenset[str] = field(default=frozenset(), converter=frozenset)
+    assumes: frozenset[str] = field(default=frozenset(), converter=as_words)
 
 
 @frozen(eq=False)
@@ -122,7 +123,7 @@ class Evaluation:
 
     intervals: Floats | None = None  # (candidates, 2), around each one's value
     assumes: frozenset[str] = field(
-        default=frozenset(), converter=frozenset
+        default=frozenset(), converter=as_words
     )  # of `intervals` and `refutation`
     estimates: Floats | None = None
     optimum: Bound | None = None  # above the optimal value

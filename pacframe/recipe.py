@@ -5,6 +5,8 @@ from typing import Any
 
 from attrs import field, frozen
 
+from pacframe.vocabulary import as_words
+
 
 @frozen
 class Recipe:
@@ -21,7 +23,7 @@ class Recipe:
     checks: tuple[str, ...] = ()
     # Keyed "component-name.option", so that a component swapped in inherits none of them.
     options: Mapping[str, Any] = field(factory=dict)
-    needs: frozenset[str] = field(default=frozenset(), converter=frozenset)
+    needs: frozenset[str] = field(default=frozenset(), converter=as_words)
     # `auto` is the recipe of lowest rank whose needs are met. Without a rank it is only chosen by name, or
     # for a component that no ranked recipe can serve.
     rank: int | None = None

@@ -114,7 +114,7 @@ class Result(Displayable):
         if model.visits is None:
             return []
         outcomes = model.outcomes
-        reached = model.visits.any(axis=1)
+        reached = np.asarray(model.visits.any(axis=1))
         reached[outcomes.successor[(outcomes.successor >= 0) & (model.visits.ravel()[outcomes.rows] > 0)]] = (
             True
         )

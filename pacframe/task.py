@@ -27,13 +27,23 @@ def number_between(name: str, value: Any, low: float, high: float) -> float:
     return float(value)
 
 
+def _horizon(value: Any) -> int | None:
+    return None if value is None else whole_number("horizon", value)
+
+
+def _epsilon(value: Any) -> float:
+    return number_between("epsilon", value, 0, math.inf)
+
+
+def _delta(value: Any) -> float:
+    return number_between("delta", value, 0, 1)
+
+
 @frozen
 class Objective:
     """The expected sum of `horizon` rewards, or the expected discounted sum."""
 
-    horizon: int | None = field(
-        default=None, converter=lambda value: None if value is None else whole_number("horizon", value)
-    )
+    horizon: int | None = field(default=None, converter=_horizon)
     discount: float | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -85,10 +95,8 @@ class Budget:
 @frozen
 class Task:
     objective: Objective
-    epsilon: float = field(
-        default=0.05, converter=lambda value: number_between("epsilon", value, 0, math.inf)
-    )
-    delta: float = field(default=0.05, converter=lambda value: number_between("delta", value, 0, 1))
+    epsilon: float = field(default=0.05, converter=_epsilon)
+    delta: float = field(default=0.05, converter=_delta)
     budget: Budget = Budget()
     # An ε-optimal policy; every candidate's value to ±ε; or a candidate within ε of the best one.
     goal: Literal["optimum", "intervals", "best"] = "optimum"

@@ -1,6 +1,11 @@
 """The words in which components state what they need and what their bounds assume."""
 
+from collections.abc import Iterable
 from enum import StrEnum
+
+
+def as_words(words: Iterable[str]) -> frozenset[str]:
+    return frozenset([words] if isinstance(words, str) else words)
 
 
 class Need(StrEnum):
@@ -37,4 +42,5 @@ class Assumption(StrEnum):
     COMPLETE_LOG = "no episode was dropped from the log for its outcome"
     UNCONFOUNDED = "the logger chose each action from nothing but its episode's logged history"
     LAST_ROWS = "each logged episode terminated at its last row"
+    BLIND_CUTS = "where the log cuts an episode off did not depend on the observation that it leaves out"
     DISTINGUISHABILITY = "distinct states differ by the declared distinguishability"

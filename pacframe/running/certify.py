@@ -97,6 +97,7 @@ def certify(
         "certified" if gaps[0] <= task.epsilon else "converged" if gaps[1] <= task.epsilon else "incomplete"
     )
     conditional = hoped.upper < proven.upper or not np.array_equal(hoped.intervals, proven.intervals)
+    conditional &= task.goal == "optimum" or status != "certified"
     baselines = [each.baseline.value for each in found if each.baseline and each.baseline.assumes <= declared]
     certificate = evolve(
         blank_certificate(spec, task, declared, view.data.episodes_played, view.data.steps_played),
@@ -118,7 +119,7 @@ def certify(
         candidate_estimate=estimate,
         optimistic=next((each.optimistic for each in found if each.optimistic), None),
         refutation=refutation,
-        intervals=hoped.intervals,
+        intervals=(proven if status == "certified" else hoped).intervals,
         estimates=estimates,
         best=best,
     )
@@ -144,6 +145,8 @@ def assumptions_of(spec: Spec, declared: Iterable[str]) -> tuple[str, ...]:
         facts.append("each episode's rewards sum to within [{:g}, {:g}]".format(*spec.return_range))
         if spec.reward_range is None and spec.return_range[0] >= 0:
             facts.append("no reward is negative")
+    if spec.reward_values:
+        facts.append(f"rewards take only the {len(spec.reward_values)} listed values")
     if spec.pays_at_end:
         facts.append("only an episode's terminating step has a reward")
     if spec.observations is not None:
@@ -170,7 +173,7 @@ def _assumed(view: View, found: Sequence[Evaluation]) -> frozenset[str]:
 def _tightest(view: View, found: Sequence[Evaluation], granted: frozenset[str], upper: float) -> _Bounds:
     floor, cap = view.spec.value_range(view.objective)
     given = [each for each in found if each.intervals is not None]
-    shapes = {np.shape(each.intervals) for each in given}
+    shapes = {np.asarray(each.intervals).shape for each in given}
     size = shapes.pop()[0] if shapes else sum(map(len, view.candidates.batches()))
     intervals = np.tile([floor, cap], (size, 1))
     for evaluation in given:

@@ -13,7 +13,6 @@ import numpy as np
 from attrs import evolve
 
 from pacframe.dataset import Dataset
-from pacframe.episodes import Ending
 from pacframe.errors import InputError, unknown_name
 from pacframe.files.folder import RunFolder
 from pacframe.limits import MAX_EPISODE_LENGTH, check_limit
@@ -21,7 +20,7 @@ from pacframe.protocols import BatchEnvironment
 from pacframe.recipe import Recipe
 from pacframe.running.blocks import Collector
 from pacframe.running.lineup import SINGLE_SLOTS, Choices, Lineup, offered_by_run, select
-from pacframe.running.logs import prepare_log, split_log
+from pacframe.running.logs import log_assumptions, prepare_log, split_log
 from pacframe.running.meter import Meter
 from pacframe.running.player import SerialCollector
 from pacframe.running.run import Run
@@ -129,14 +128,15 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
     name = Path(source).name if isinstance(source, str | os.PathLike) else "log"
     spec = _declared(Spec(log.actions, name=name), given)
     lineup = _lineup(spec, task, given, live=False)
+    baseline = math.fsum(log.returns(task.objective.gamma)) / len(log)  # the same in any order
+    data = Dataset(spec, keep_histories=True, live=False)
+    data.assumes = log_assumptions(log, task.objective)
     stated = {
         Assumption.ACTIONS: "actions" in given,
         Assumption.COMPLETE_LOG: given.get("complete_log", False),
         Assumption.UNCONFOUNDED: given.get("unconfounded", False),
-        Assumption.LAST_ROWS: not (log.ending == Ending.UNSTATED).any(),
+        Assumption.BLIND_CUTS: given.get("truncated", False) and Assumption.BLIND_CUTS in data.assumes,
     }
-    baseline = math.fsum(log.returns(task.objective.gamma)) / len(log)  # the same in any order
-    data = Dataset(spec, keep_histories=True, live=False)
     declared = {str(fact) for fact, holds in stated.items() if holds}
     run = _run(spec, task, lineup, data, None, given, declared, {"log": name}, baseline)
     # A memory that is learned from some episodes can only be bounded on others.

@@ -7,6 +7,7 @@ import numpy as np
 from attrs import frozen
 
 from pacframe import ANY, MISSING, Assumption, Bound, Counts, Episodes, Evaluation, Need, Policy, State, View
+from pacframe.automaton import MAX_REWARD_VALUES
 from pacframe_confidence.betting import share_of
 from pacframe_confidence.caps import Caps, state_share, with_observed_range
 from pacframe_confidence.optimism import optimistic_bound
@@ -17,7 +18,6 @@ _SLACK = 0.03
 _TOLERANCE = 0.005
 _OPTIMUM_DELTA = 0.8
 _ROUNDS_PER_GLANCE = 8
-_LOG_ASSUMPTIONS = frozenset({Assumption.COMPLETE_LOG, Assumption.UNCONFOUNDED, Assumption.LAST_ROWS})
 
 
 @frozen
@@ -30,12 +30,15 @@ class ConfidenceSet:
         counts, share = _valid_counts(view, state)
         spec, objective, epsilon = with_observed_range(view.spec, counts), view.objective, view.task.epsilon
         ranged, seeks_optimum = spec is view.spec, view.task.goal == "optimum"
-        assumes = {Assumption.MARKOV if spec.markov else Assumption.MEMORY_COMPLETE}
-        assumes |= set() if view.live else _LOG_ASSUMPTIONS
+        assumes = view.data.assumes | {Assumption.MARKOV if spec.markov else Assumption.MEMORY_COMPLETE}
         caps, delta = Caps.of(counts, spec, objective), view.delta * share * state_share(counts, spec)
-        sets = Sets.of(counts, caps, spec, delta * (1 - _OPTIMUM_DELTA * seeks_optimum))
+        # A log's actions, like its states, are met as they come.
+        per_action = 1 / len(spec.actions) if view.live else share_of(len(spec.actions))
+        sets = Sets.of(counts, caps, spec, delta * per_action * (1 - _OPTIMUM_DELTA * seeks_optimum))
         # One candidate on a live run needs no upper end: the optimum's bound serves.
-        signs = (-1.0,) if seeks_optimum and view.candidates.slack.value == math.inf else (-1.0, 1.0)
+        signs: tuple[float, ...] = (
+            (-1.0,) if seeks_optimum and view.candidates.slack.value == math.inf else (-1.0, 1.0)
+        )
         if view.live and seeks_optimum and not _worth_a_lower_bound(view):
             signs = ()
         intervals = np.array(
@@ -98,9 +101,11 @@ def _interval(
 ) -> list[float]:
     own, automaton = policy.automaton, counts.automaton
     ends = [-math.inf, math.inf]
-    same_memory = (own.is_markov and automaton.is_markov) or own.fingerprint == automaton.fingerprint
-    if signs and not same_memory:
-        splits_a_class = not np.isin(own.reward_cuts, counts.class_cuts).all() and not view.spec.reward_values
+    if not signs or policy.is_random:
+        return ends
+    if not (own.is_markov and automaton.is_markov) and own.fingerprint != automaton.fingerprint:
+        one_value_a_class = 0 < len(view.spec.reward_values or ()) <= MAX_REWARD_VALUES
+        splits_a_class = not one_value_a_class and not np.isin(own.reward_cuts, counts.class_cuts).all()
         if splits_a_class and (own.edges[:, 3] != ANY).any():
             return ends
         sets, policy = sets.along(policy)

@@ -9,17 +9,18 @@ would confirm wrong automata.
 from __future__ import annotations
 
 import math
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 from attrs import define, field
 
 from pacframe import LOST, Automaton, Ending, Episodes, Labels
-from pacframe.arrays import Floats
+from pacframe.arrays import Bools, Floats, Ints
 from pacframe.automaton import MAX_REWARD_VALUES
 from pacframe_confidence.betting import share_of
 
-_BEFORE_START = -1
+_BEFORE_START = _PADDING = -1
 Edge = tuple[int, int, int, float]  # source, action, observation, reward
 
 
@@ -57,40 +58,43 @@ class Confirmed:
         )
 
     def absorb(self, played: Episodes, automaton: Automaton, length: int) -> int:
-        """Takes the suffixes of episodes of at most `length` steps that were uniform once `automaton` was lost."""
-        memory, begun = automaton.trace(played), played.offsets[:-1]
+        """Samples episodes of up to `length` steps that were uniform once lost; returns how many it took."""
+        memory = automaton.trace(played)
         known_steps = np.diff(np.append(0, np.cumsum(memory >= 0))[played.offsets])
         # Whether a suffix fits is settled before it is played, so the choice cannot bias the sample.
         usable = np.flatnonzero((known_steps < played.lengths) & (known_steps + self.length <= length))
-        if not usable.size:
-            return 0
-        steps = np.column_stack([played.action, played.observation, played.reward, np.zeros(played.steps)])
-        steps[played.offsets[1:][played.terminated] - 1, 3] = 1
-        at, stop = begun[usable] + known_steps[usable], played.offsets[1:][usable]
-        edges = np.column_stack([memory[at - 1], steps[at - 1, :3]])
-        at_start = known_steps[usable] == 0
-        edges[at_start] = _BEFORE_START, 0, 0, 0
-        edges[at_start, 2] = played.first[usable[at_start]]
-        positions = at[:, np.newaxis] + np.arange(self.length)
-        suffixes = np.where(
-            (positions < stop[:, np.newaxis])[..., np.newaxis], steps[positions.clip(max=len(steps) - 1)], -1
+        depths, stop = known_steps[usable], played.offsets[1:][usable, np.newaxis]
+        at = played.offsets[usable] + depths
+        edges = np.column_stack(
+            [column[at - 1] for column in (memory, played.action, played.observation, played.reward)]
         )
-        cut = (played.ending[usable] == Ending.BUDGET) & (at + self.length > stop)
-        distinct, which = np.unique(edges, axis=0, return_inverse=True)
+        edges[depths == 0] = _BEFORE_START, 0, 0, 0
+        edges[depths == 0, 2] = played.first[usable[depths == 0]]
+
+        positions = at[:, np.newaxis] + np.arange(self.length)
+        inside, ends = positions < stop, (positions == stop - 1) & played.terminated[usable, np.newaxis]
+        steps = [
+            column[np.minimum(positions, stop - 1)]
+            for column in (played.action, played.observation, played.reward)
+        ]
+        # Adding 0 turns −0 into 0, so that equal steps have equal bytes.
+        suffixes = np.where(inside[..., np.newaxis], np.stack([*steps, ends], axis=-1) + 0.0, _PADDING)
+        cut = (played.ending[usable] == Ending.BUDGET) & ~inside[:, -1]
+
+        members = defaultdict(list)
+        for index, edge in enumerate(map(tuple, edges.tolist())):
+            members[edge].append(index)
         taken = 0
-        for index, (source, action, seen, reward) in enumerate(distinct.tolist()):
-            if reward in self.rewards or len(self.rewards) < MAX_REWARD_VALUES:
-                self.rewards += [reward] * (reward not in self.rewards)
-                own = np.flatnonzero(which.ravel() == index)
+        for (source, action, seen, reward), own in members.items():
+            if reward not in self.rewards and len(self.rewards) < MAX_REWARD_VALUES:
+                self.rewards.append(reward)
+            if reward in self.rewards:
                 taken += self._extend(
-                    (int(source), int(action), int(seen), reward),
-                    suffixes[own],
-                    cut[own],
-                    known_steps[usable[own]],
+                    (int(source), int(action), int(seen), reward), suffixes[own], cut[own], depths[own]
                 )
         return taken
 
-    def _extend(self, edge: Edge, suffixes: Floats, cut: Any, depths: Any) -> int:
+    def _extend(self, edge: Edge, suffixes: Floats, cut: Bools, depths: Ints) -> int:
         if edge not in self.waiting:
             # Lemma 6: with this many, every trace's frequency is within μ/3 of its probability.
             share = share_of(len(self.edges) + len(self.waiting) + 1)
@@ -98,19 +102,19 @@ class Confirmed:
             needed = math.ceil((3 * spread / self.distinguishability) ** 2)
             self.waiting[edge] = {"needed": needed, "size": 0, "cut": 0, "traces": {}}
         sample = self.waiting[edge]
-        taken = min(len(suffixes), sample["needed"] - sample["size"])
+        taken: int = min(len(suffixes), sample["needed"] - sample["size"])
         sample["size"] += taken
         sample["cut"] += int(cut[:taken].sum())
-        for length in range(1, self.length + 1):
-            whole = suffixes[:taken][suffixes[:taken, length - 1, 0] >= 0, :length].reshape(-1, 4 * length)
-            for trace, count in zip(
-                *(part.tolist() for part in np.unique(whole, axis=0, return_counts=True)), strict=True
-            ):
-                sample["traces"][tuple(trace)] = sample["traces"].get(tuple(trace), 0) + count
+        for suffix, count in Counter(map(bytes, suffixes[:taken].reshape(taken, -1))).items():
+            trace: tuple[float, ...] = ()
+            for step in np.frombuffer(suffix).reshape(self.length, -1).tolist():
+                if step[0] != _PADDING:
+                    trace += tuple(step)
+                    sample["traces"][trace] = sample["traces"].get(trace, 0) + count
         if sample["size"] == sample["needed"]:
             self.edges[edge] = self._state_for(self.waiting.pop(edge))
             self.depth = max(self.depth, int(depths.min()))
-        return int(taken)
+        return taken
 
     def _state_for(self, sample: dict[str, Any]) -> int:
         for state, reference in enumerate(self.references):
@@ -121,7 +125,7 @@ class Confirmed:
 
 
 def _distance(one: dict[str, Any], other: dict[str, Any]) -> float:
-    """The largest difference in a trace's frequency, whatever the suffixes that were cut short would have shown."""
+    """The largest difference in a trace's frequency, whatever the cut suffixes would have shown."""
     differences = (
         abs(one["traces"].get(trace, 0) / one["size"] - other["traces"].get(trace, 0) / other["size"])
         for trace in one["traces"].keys() | other["traces"].keys()

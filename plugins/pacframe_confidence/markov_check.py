@@ -1,4 +1,4 @@
-"""Looks for something in the past that predicts what the state does not (docs/guarantees.md, "The Markov check")."""
+"""Looks for something in the past that predicts what the state does not (docs/guarantees.md, Lemma 5)."""
 
 import math
 from collections.abc import Iterator
@@ -7,14 +7,20 @@ import numpy as np
 from attrs import frozen
 
 from pacframe import Assumption, Automaton, Ending, Episodes, Evaluation, State, View
-from pacframe.arrays import Floats, Ints, segment_sums
+from pacframe.arrays import Floats, Ints, as_floats, segment_sums
 from pacframe.automaton import reward_cuts_for
 from pacframe_confidence.betting import share_of
 from pacframe_confidence.sets import log_best_fit, log_restaurant
 
-_CONTEXTS = ("the previous step", "the two previous steps", "the first observation", "the step's number")
+_CONTEXTS = (
+    "the last observation",
+    "the previous step",
+    "the two previous steps",
+    "the first observation",
+    "the step's number",
+)
 # A key packs (pair, kind of context, context, outcome). Hashing either of the last two only costs power.
-_OUTCOME_BITS, _CONTEXT_BITS, _KIND_BITS = 16, 14, 3
+_OUTCOME_BITS, _CONTEXT_BITS, _KIND_BITS = 16, 14, 4
 _STEPS_PER_ROUND = 1 << 15
 _MAX_KEYS = 1 << 20
 _RARITY = 10  # a false alarm ends a run, so it gets a tenth of δ
@@ -28,33 +34,39 @@ class MarkovCheck:
         data, declared = view.data, view.spec.markov
         automaton = Automaton.markov(data.actions, data.observations) if declared else view.model.automaton
         fingerprint = "markov" if automaton.is_markov else automaton.fingerprint
-        recent = data.recent
         if state.get("automaton") != fingerprint:
             state.update(
                 automaton=fingerprint, keys=np.empty(0, np.int64), counts=np.empty(0), waiting=[], found=None
             )
-        if view.live:
-            recent = recent.between(0, int(np.searchsorted(recent.offsets, _STEPS_PER_ROUND)))
-        if recent.steps and len(state["keys"]) < _MAX_KEYS:
-            # Classes from earlier rounds' rewards only, unless one round is all there is.
-            cuts = state.get("cuts", data.class_cuts if view.live else reward_cuts_for(recent.reward))
-            if "cuts" in state or not view.live or view.spec.reward_values:
-                state["waiting"] += _keys(recent, automaton, cuts)
-            state.setdefault(
-                "cuts", cuts if view.spec.reward_values else np.union1d(cuts, reward_cuts_for(recent.reward))
-            )
-        if state["waiting"] and (
-            _near_the_end(view) or 2 * sum(map(len, state["waiting"])) >= state["counts"].sum()
-        ):
+        if len(state["keys"]) < _MAX_KEYS:
+            _collect(view, state, automaton)
+        waiting = sum(map(len, state["waiting"]))
+        if waiting and (_near_the_end(view) or 2 * waiting >= state["counts"].sum()):
             _merge(state)
-            surprise = math.log(
-                2 * _RARITY * len(_CONTEXTS) * len(data.actions) / (view.delta * share_of(automaton.size + 1))
+            share = (
+                share_of(automaton.size + 1) * share_of(len(data.actions)) / (2 * len(_CONTEXTS) * _RARITY)
             )
-            state["found"] = _evidence(state["keys"], state["counts"], surprise, automaton)
+            state["found"] = _evidence(
+                state["keys"], state["counts"], -math.log(view.delta * share), automaton
+            )
         assumption = Assumption.MARKOV if declared else Assumption.MEMORY_COMPLETE
         advice = " Leave out --markov, and pacframe learns the missing memory." if declared else ""
         refutation = state["found"] and f"The data refute that {assumption}: {state['found']}.{advice}"
         return Evaluation(assumes={assumption}, refutation=refutation)
+
+
+def _collect(view: View, state: State, automaton: Automaton) -> None:
+    """Takes the round's first episodes; which ones is settled before they are played, as the lemma needs."""
+    recent = view.data.recent
+    if view.live:
+        steps = max(_STEPS_PER_ROUND, 0.02 * view.previous.certificate.steps if view.previous else 0)
+        recent = recent.between(0, int(np.searchsorted(recent.offsets, steps)))
+    if "cuts" not in state and recent.steps:  # the episodes that choose the reward classes are not tested
+        choosing = -(-len(recent) // 10)
+        state["cuts"] = np.union1d(view.data.class_cuts, reward_cuts_for(recent.between(0, choosing).reward))
+        recent = recent.between(choosing)
+    if recent.steps:
+        state["waiting"] += _keys(recent, automaton, state["cuts"])
 
 
 def _near_the_end(view: View) -> bool:
@@ -71,10 +83,11 @@ def _keys(episodes: Episodes, automaton: Automaton, cuts: Floats) -> Iterator[In
     memory, number = automaton.trace(episodes).astype(np.int64), episodes.step_numbers
     paid = 2 * np.searchsorted(cuts, episodes.reward)
     paid[episodes.offsets[1:][(episodes.ending == Ending.TERMINATED) & (episodes.lengths > 0)] - 1] += 1
-    step = 1 + (episodes.before * np.int64(31) + episodes.action) * 37 + paid
+    before = episodes.before
+    step = 1 + (before * np.int64(31) + episodes.action) * 37 + paid
     previous, earlier = (np.where(number >= lag, np.roll(step, lag), 0) for lag in (1, 2))
     first = np.repeat(episodes.first, episodes.lengths)
-    contexts = previous, previous * 8209 + earlier, first, np.frexp(number)[1]
+    contexts = before, previous, previous * 8209 + earlier, first, np.frexp(number)[1]
     pair, seen = memory * len(episodes.actions) + episodes.action, episodes.observation.astype(np.int64)
     # Where a log lacks some observations, rewards and observations are tested apart.
     stages = [(paid, memory >= 0), (seen, (memory >= 0) & (seen >= 0) & (paid % 2 == 0))]
@@ -82,6 +95,8 @@ def _keys(episodes: Episodes, automaton: Automaton, cuts: Floats) -> Iterator[In
         stages if seen.min() < 0 else [(seen * 67 + paid, memory >= 0)]
     ):
         for kind, context in enumerate(contexts):
+            if kind == 0 and automaton.is_markov:
+                continue  # there it is the state itself
             test = (pair << _KIND_BITS) + stage * len(_CONTEXTS) + kind
             yield ((((test << _CONTEXT_BITS) + context % 16381) << _OUTCOME_BITS) + outcome % 65521)[usable]
 
@@ -105,14 +120,15 @@ def _evidence(keys: Ints, counts: Floats, surprise: float, automaton: Automaton)
     with_context = segment_sums(log_restaurant(counts, contexts), _segments(tests[contexts[:-1]]))
     pooled, which = np.unique((tests << _OUTCOME_BITS) + keys % (1 << _OUTCOME_BITS), return_inverse=True)
     by_test = _segments(pooled >> _OUTCOME_BITS)
-    factors = with_context - log_best_fit(np.bincount(which, counts - 1), by_test)
+    factors = with_context - log_best_fit(as_floats(np.bincount(which, counts - 1)), by_test)
     worst = int(factors.argmax())
     if factors[worst] < surprise:
         return None
     test = int(pooled[by_test[worst]] >> _OUTCOME_BITS)
     state, action = divmod(test >> _KIND_BITS, len(automaton.actions))
     where = f"the observation {automaton.observations[state]!r}" if automaton.is_markov else f"state {state}"
+    context = _CONTEXTS[test % (1 << _KIND_BITS) % len(_CONTEXTS)]
     return (
-        f"what follows the action {automaton.actions[action]!r} at {where} depends on {_CONTEXTS[test % len(_CONTEXTS)]}, "
-        f"with a likelihood ratio of 10^{factors[worst] / math.log(10):.0f} over {counts[tests == test].sum():,.0f} steps"
+        f"what follows the action {automaton.actions[action]!r} at {where} depends on {context}, with a "
+        f"likelihood ratio of 10^{factors[worst] / math.log(10):.0f} over {counts[tests == test].sum():,.0f} steps"
     )

@@ -85,7 +85,8 @@ def _back_up(
         for row in range(offsets[pair], offsets[pair + 1]):
             to = successor[row]
             later = 0.0 if to == END else discount * (ahead[to] if to >= 0 else beyond)
-            later = min(later, top - moments[row, 4])  # Wang et al., Lemma 5.1
+            # No draw is above `top`. Draws that left the automaton may have gone to different states.
+            later = min(later, top - moments[row, 4 if to >= END else 3])
             worth[row] = means[row] + later
             count += moments[row, 0]
             total += moments[row, 0] * worth[row]

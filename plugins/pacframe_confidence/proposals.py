@@ -46,7 +46,12 @@ class Pessimistic:
         if data.held_out is not None and not automaton.is_markov:
             counts += Counts.of(data.held_out, automaton, data.class_cuts)
         spec = with_observed_range(view.spec, counts)
-        sets = Sets.of(counts, Caps.of(counts, spec, objective), spec, view.delta * state_share(counts, spec))
+        sets = Sets.of(
+            counts,
+            Caps.of(counts, spec, objective),
+            spec,
+            view.delta * state_share(counts, spec) / counts.shape[1],
+        )
         # Where the data are too thin to tell actions apart pessimistically, the estimates decide.
         estimated = pacframe.Model.from_counts(counts)
         preferred = planner.plan(estimated, objective, tolerance).policy

@@ -1,7 +1,8 @@
 """Confidence sets that hold for every value function at once (docs/guarantees.md, "Any policy").
 
 So they bound a policy that was chosen from the same data. A step is drawn in two stages, first its group
-(reward class, and whether it terminated) and then its observation, because a log's last rows show only the first.
+(reward class, and whether it terminated) and then its observation, because a log's last rows show only the
+first.
 """
 
 from __future__ import annotations
@@ -70,9 +71,9 @@ class Sets:
 
     @classmethod
     def of(cls, counts: Counts, caps: Caps, spec: Spec, delta: float) -> Sets:
-        """`delta` is one state's share. It is divided among actions, the three kinds of bound, and groups."""
+        """`delta` is one pair's share. It is divided among the three kinds of bound, and then among groups."""
         keys, moments, classes = counts.keys, counts.moments, len(counts.class_cuts) + 1
-        delta /= 3 * counts.shape[1]
+        delta /= 3
         heads = np.flatnonzero(np.append(len(keys) > 0, (keys[1:, :3] != keys[:-1, :3]).any(axis=1)))
         group_moments = np.column_stack([
             reduce.reduceat(moments[:, column], heads)

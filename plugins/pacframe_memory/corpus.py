@@ -8,7 +8,7 @@ import numpy as np
 from attrs import frozen
 
 from pacframe import Automaton, Ending, Episodes
-from pacframe.arrays import Floats, Ints, as_codes
+from pacframe.arrays import Bools, Floats, Ints, as_codes
 from pacframe.automaton import reward_cuts_for
 from pacframe.kernels import follow_all
 
@@ -35,7 +35,7 @@ class Corpus:
     text: Text
     cuts: Floats
     reward_class: Ints  # by symbol
-    is_step: Ints  # a mask over the text
+    is_step: Bools  # over the text
 
     @property
     def start_action(self) -> int:
@@ -81,9 +81,7 @@ class Corpus:
         """Before each symbol of the text, a state from 1 up. Where the automaton is lost, one for each observation."""
         episodes, text = self.episodes, self.text
         before = automaton.trace(episodes)
-        after = as_codes([automaton.begin(first) for first in range(len(episodes.observations))])[
-            episodes.first
-        ]
+        after = automaton.begin_all(len(episodes.observations))[episodes.first]
         played = episodes.lengths > 0
         last = episodes.offsets[1:][played] - 1
         steps = episodes.action[last], episodes.observation[last], episodes.reward[last]
@@ -97,7 +95,7 @@ class Corpus:
         return _numbered(states + 1)[1]
 
 
-def _cut_off(episodes: Episodes, keys: Ints) -> Ints:
+def _cut_off(episodes: Episodes, keys: Ints) -> Bools:
     """The episodes whose last step has no observation, for a reason that is not the environment's.
 
     Where a log does not say, those are its longest episodes, if they end as other steps go on. Otherwise a
@@ -113,7 +111,7 @@ def _cut_off(episodes: Episodes, keys: Ints) -> Ints:
         unseen[unstated] = going_on[codes[last[unstated]]] & (
             episodes.lengths[unstated] == episodes.lengths.max()
         )
-    return unseen
+    return np.asarray(unseen)
 
 
 def _numbered(keys: Ints) -> tuple[Ints, Ints]:

@@ -14,7 +14,8 @@ _EPISODES_PER_ROUND = 40  # the fewest to aim for: only an episode's start is su
 _UNEVENNESS = 2.0  # the visits' arithmetic mean over their harmonic mean
 _AMPLE_VISITS = 400  # for each (state, action), on average
 _NEVER = np.iinfo(np.int64).max
-# A round's batches, with their shares of its steps. A probe is a long random episode, which finds deeper states.
+# A round's batches, with their shares of its steps. A probe is a long random episode, which finds deeper
+# states.
 _AT_FIRST = [("probe", 0.125), ("uniform", 0.5)]
 _WHILE_EVEN = [("probe", 0.05), ("uniform", 0.8), ("reward", 0.15)]
 _WHILE_UNEVEN = [("probe", 0.1), ("uniform", 0.1), *[("thin", 0.1), ("reward", 0.1)] * 4]

@@ -1,8 +1,8 @@
 """Grows an automaton outwards from the start, one edge at a time.
 
-The busiest undecided edge is compared with every visit to each state so far, by a Bayes factor over the tree of
-futures. Only histories that came by decided edges count, so no mistake further on can blur a decision. That
-is what finds a memory, such as a parity, that never resynchronises.
+The busiest undecided edge is compared with every visit to each state so far, by a Bayes factor over the tree
+of futures. Only histories that came by decided edges count, so no mistake further on can blur a decision.
+That is what finds a memory, such as a parity, that never resynchronises.
 """
 
 import math

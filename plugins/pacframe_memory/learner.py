@@ -26,7 +26,8 @@ class Evidence:
 
     needs: ClassVar = {Need.HISTORIES}
 
-    # A memory with more states ends the run. Unset, it is 1,000, and the last observation may always be the state.
+    # A memory with more states ends the run. Unset, it is 1,000, and the last observation may always be the
+    # state.
     state_limit: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
 
     def learn(self, view: View) -> Model:

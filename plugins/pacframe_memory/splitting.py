@@ -53,7 +53,8 @@ def two_sides(text: Text, fit: Fit, visits: Ints, edge_of: Ints, edges: int) -> 
 def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, scratch: Fit) -> tuple[int, int]:
     """The lag and state at which the histories through `uses` differ most from that state's other visits.
 
-    That finds memory which pays off only later, such as a cue at the far end of a corridor. The state is 0 if they differ nowhere. `scratch` is an empty fit, and is left empty.
+    That finds memory which pays off only later, such as a cue at the far end of a corridor. The state is 0 if
+    they differ nowhere. `scratch` is an empty fit, and is left empty.
     """
     stride = 1 + len(uses) // _MOST_USES
     positions = uses[::stride].copy()
