@@ -31,7 +31,7 @@ def plan(
     model: str, out: Path | None, export: Path | None, overwrite: bool, as_json: bool, **keywords: Any
 ) -> None:
     """Solve a known model: a model file or a built-in name."""
-    from pacframe.cli.console import print_json, print_rows, working
+    from pacframe.cli.console import load_numba, print_json, print_rows, working
 
     if out is not None and out.suffix.lower() != ".json":
         out /= "policy.json"
@@ -40,6 +40,7 @@ def plan(
             raise pacframe.InputError(f"{path} exists. Give --overwrite to replace it.")
     settings = keywords.pop("options")
     planning = {key: settings.pop(key) for key in list(settings) if key.startswith("planner.")}
+    load_numba()
     with working():
         known = pacframe.open_model(
             model, settings, pacframe.Objective(keywords["horizon"], keywords["discount"])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pacframe import LimitError, Model, Plan, Policy
-from pacframe.arrays import Floats, Ints
+from pacframe.arrays import Floats, Ints, as_codes
 from pacframe.limits import MAX_POLICY_ENTRIES
 from pacframe_planning import kernels
 from pacframe_planning.bounds import Bracket, Residual
@@ -43,7 +43,7 @@ def backward_induction(model: Model, table: Table, horizon: int, tolerance: floa
                 slope = change / cycle
                 error = rounding + _off_line(table, values, slope, left, runs.open_actions)
                 if left and error <= wanted:
-                    return runs.plan(model, values[:-1] + left * slope, error + rounding)
+                    return runs.plan(model, values[:-1] + left * slope, error)
             cycle_began = values.copy(), rounding
         bracket = Bracket(ahead.shift, ahead.error + rounding, ahead.noise + rounding)
         if not left or bracket.ends_search(wanted):
@@ -93,11 +93,11 @@ class _Runs:
 
     @property
     def open_actions(self) -> Ints:
-        return self.regret[0].reshape(self.buffer.shape[1], -1).argmin(axis=1)
+        return as_codes(self.regret[0].reshape(self.buffer.shape[1], -1).argmin(axis=1))
 
     def plan(self, model: Model, values: Floats, error: float) -> Plan:
         """Lets the open run reach back to step 0, and adds to `error` what playing by runs can lose."""
-        actions = np.concatenate([self.open_actions[np.newaxis], *self._actions[::-1]], dtype=np.int32)
+        actions = np.concatenate([self.open_actions[np.newaxis], *self._actions[::-1]])
         policy = Policy(model.automaton, actions, np.concatenate([[0], *self._starts[::-1]]))
         error += self.open_until * float(self.regret[0].reshape(model.shape).min(axis=1).max())
         return Plan(policy, values, error + (self._horizon - self.open_until) * self.allowance)
