@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from pacframe.arrays import END, LOST, Floats, Ints, as_codes, offsets_of
+from pacframe.arrays import END, LOST, Floats, Ints, offsets_of
 from pacframe.automaton import Automaton, reward_cuts_for
 from pacframe.counts import Counts
 from pacframe.episodes import Episodes
@@ -39,7 +39,7 @@ def _lookup(table: Mapping[Any, Hashable], initial: Any) -> Update:
 
 
 def _tabulate(update: Update, initial: Any, episodes: Episodes) -> Automaton:
-    """Calls `update` once for each edge that the episodes take, not once a step. None leaves the automaton."""
+    """Calls `update` once for each edge that is taken, not once a step. None leaves the automaton."""
     actions, observations, cuts = episodes.actions, episodes.observations, reward_cuts_for(episodes.reward)
     codes: dict[Hashable, int] = {}
     names: list[Hashable] = []
@@ -63,10 +63,11 @@ def _tabulate(update: Update, initial: Any, episodes: Episodes) -> Automaton:
         action, observation, reward = (column[at] for column in steps)
         gaps = np.column_stack([memories[waiting], action, observation, np.searchsorted(cuts, reward)])
         gaps, example, which = np.unique(gaps, axis=0, return_index=True, return_inverse=True)
-        targets = as_codes([
-            code(update(names[memory], actions[played], observations[seen], float(paid))) if seen >= 0 else LOST
-            for (memory, played, seen, _), paid in zip(gaps.tolist(), reward[example], strict=True)
-        ])  # fmt: skip
+        targets = np.full(len(gaps), LOST, np.int32)
+        for index, (memory, played, seen, _) in enumerate(gaps.tolist()):
+            if seen >= 0:
+                paid = float(reward[example[index]])
+                targets[index] = code(update(names[memory], actions[played], observations[seen], paid))
         edges = np.column_stack([gaps, targets])[targets >= 0]
         automaton = evolve(automaton, edges=np.concatenate([automaton.edges, edges]))
         memories[waiting] = targets[which.ravel()]
@@ -109,7 +110,7 @@ def from_counts(counts: Counts) -> Model:
 
 
 def _share_out_unknown_successors(counts: Counts) -> tuple[Floats, Floats, Ints]:
-    """Spreads steps whose successor is unknown, with their rewards, over like steps whose successor is known."""
+    """Spreads steps with an unknown successor, and their rewards, over like steps with a known one."""
     number, total = counts.moments[:, 0], counts.moments[:, 1]
     unknown = counts.keys[:, 4] < END
     if not unknown.any():

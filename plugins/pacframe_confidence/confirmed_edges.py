@@ -31,6 +31,8 @@ _BATCH_EPISODES = 512
 _ROUND_GROWTH = 0.3
 _SLACK = 0.02
 _PATIENCE = 4  # give up when this many times the steps have brought no sample, and little tightening
+_UNUSABLE = "Distinguishability is of use only with a reward range, and two or more actions without masks."
+_STUCK = "Some edges could not be confirmed: they come too late in an episode, or have too many rewards."
 
 
 @frozen
@@ -40,56 +42,42 @@ class ConfirmedEdges:
     needs: ClassVar = {Need.LIVE, Need.OPTIMUM, Need.DISTINGUISHABILITY, Need.HISTORIES}
 
     def advance(self, view: View, state: State, played: Episodes | None) -> Request | Evaluation:
-        data, distinguishability = view.data, view.spec.distinguishability or 1.0
+        data = view.data
         if len(data.actions) < 2 or data.masks is not None or not np.isfinite(view.spec.step_range).all():
-            return Evaluation(
-                notes=(
-                    "Distinguishability is of use only with a reward range, and two or more actions without masks.",
-                )
-            )
+            return Evaluation(notes=(_UNUSABLE,))
         if not state:
-            confirmed = Confirmed(
-                distinguishability,
-                max(1, witness_length(distinguishability, len(data.actions))),
-                view.delta / 2,
-            )
-            state.update(
-                confirmed=asdict(confirmed), counts=None, values=None, upper=math.inf, mark=data.mark
-            )
-            state["progress"] = (data.steps_played, math.inf)
+            _begin(view, state)
         if played is None:
             state["until"] = (1 + _ROUND_GROWTH) * data.steps_played
         elif len(played):
             _absorb(view, state, played)
         _bound(view, state)
-        previous = view.previous.certificate if view.previous else None
-        # The policy comes first: this plays only once it has all but converged.
-        ready = (
-            previous is not None and previous.conditional_upper - previous.lower <= 1.2 * view.task.epsilon
-        )
-        steps, gap = state["progress"]
-        now = state["upper"] - previous.lower if previous else math.inf
-        if not ready or now < 0.8 * gap:
-            state["progress"] = steps, gap = data.steps_played, now
-        hopeful = data.steps_played < _PATIENCE * max(steps, _BATCH_EPISODES * view.episode_length)
-        if (
-            ready
-            and hopeful
-            and now > view.task.epsilon
-            and data.steps_played < state["until"]
-            and not view.left.spent
-        ):
+        wanted, hopeful = _outlook(view, state)
+        if wanted and hopeful and data.steps_played < state["until"] and not view.left.spent:
             return _request(view, state)
-        notes = (
-            ()
-            if hopeful
-            else (
-                "Some edges could not be confirmed: they come too late in an episode, or their rewards take too many values.",
-            )
-        )
-        return Evaluation(
-            optimum=Bound(state["upper"], {Assumption.DISTINGUISHABILITY}), pending=hopeful, notes=notes
-        )
+        optimum = Bound(state["upper"], {Assumption.DISTINGUISHABILITY})
+        return Evaluation(optimum=optimum, pending=hopeful, notes=() if hopeful else (_STUCK,))
+
+
+def _begin(view: View, state: State) -> None:
+    distinguishability = view.spec.distinguishability or 1.0
+    length = max(1, witness_length(distinguishability, len(view.data.actions)))
+    state.update(confirmed=asdict(Confirmed(distinguishability, length, view.delta / 2)), mark=view.data.mark)
+    state.update(counts=None, values=None, upper=math.inf, progress=(view.data.steps_played, math.inf))
+
+
+def _outlook(view: View, state: State) -> tuple[bool, bool]:
+    """Whether more episodes are wanted now, and whether they have lately been of any use."""
+    if view.previous is None:
+        return False, True
+    found, epsilon, steps = view.previous.certificate, view.task.epsilon, view.data.steps_played
+    # The policy comes first: this plays only once the run has all but converged.
+    ready, gap = found.conditional_upper - found.lower <= 1.2 * epsilon, state["upper"] - found.lower
+    if not ready or gap < 0.8 * state["progress"][1]:
+        state["progress"] = steps, gap
+    return ready and gap > epsilon, steps < _PATIENCE * max(
+        state["progress"][0], _BATCH_EPISODES * view.episode_length
+    )
 
 
 def _absorb(view: View, state: State, played: Episodes) -> None:

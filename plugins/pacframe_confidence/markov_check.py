@@ -128,7 +128,8 @@ def _evidence(keys: Ints, counts: Floats, surprise: float, automaton: Automaton)
     state, action = divmod(test >> _KIND_BITS, len(automaton.actions))
     where = f"the observation {automaton.observations[state]!r}" if automaton.is_markov else f"state {state}"
     context = _CONTEXTS[test % (1 << _KIND_BITS) % len(_CONTEXTS)]
+    digits, steps = factors[worst] / math.log(10), counts[tests == test].sum()
     return (
         f"what follows the action {automaton.actions[action]!r} at {where} depends on {context}, with a "
-        f"likelihood ratio of 10^{factors[worst] / math.log(10):.0f} over {counts[tests == test].sum():,.0f} steps"
+        f"likelihood ratio of 10^{digits:.0f} over {steps:,.0f} steps"
     )

@@ -1,4 +1,4 @@
-"""Bounds from fresh episodes of a frozen policy, which need no model (docs/guarantees.md, "Fresh episodes")."""
+"""Bounds from fresh episodes of a frozen policy (docs/guarantees.md, "Fresh episodes")."""
 
 import hashlib
 import math

@@ -47,7 +47,7 @@ def log_best_fit(repeats: Floats, offsets: Ints) -> Floats:
 
 
 def _radii(counts: Floats, offsets: Ints, delta: float) -> Floats:
-    """Lemma 3's β. An outcome's first occurrence was only predicted as "something new", so it is not counted."""
+    """Lemma 3's β. An outcome's first occurrence was predicted only as "new", so it is not counted."""
     return log_best_fit(counts - 1, offsets) - log_restaurant(counts, offsets) - math.log(delta)
 
 
@@ -71,7 +71,7 @@ class Sets:
 
     @classmethod
     def of(cls, counts: Counts, caps: Caps, spec: Spec, delta: float) -> Sets:
-        """`delta` is one pair's share. It is divided among the three kinds of bound, and then among groups."""
+        """`delta` is one pair's share, to divide among the three kinds of bound, and then among groups."""
         keys, moments, classes = counts.keys, counts.moments, len(counts.class_cuts) + 1
         delta /= 3
         heads = np.flatnonzero(np.append(len(keys) > 0, (keys[1:, :3] != keys[:-1, :3]).any(axis=1)))
@@ -151,7 +151,7 @@ class Sets:
         return sign * value, chosen
 
     def along(self, policy: Policy) -> tuple[Sets, Policy]:
-        """These sets, repeated for each memory that another automaton can be in, and the policy on those pairs.
+        """These sets, repeated for each memory of another automaton, and the policy on those pairs.
 
         The policy's edges must not split a reward class.
         """

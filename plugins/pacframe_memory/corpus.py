@@ -78,7 +78,7 @@ class Corpus:
         return cls(episodes, text, cuts, reward_class, is_step)
 
     def states_under(self, automaton: Automaton) -> Ints:
-        """Before each symbol of the text, a state from 1 up. Where the automaton is lost, one for each observation."""
+        """The state, from 1 up, before each symbol. Where the automaton is lost, one for each observation."""
         episodes, text = self.episodes, self.text
         before = automaton.trace(episodes)
         after = automaton.begin_all(len(episodes.observations))[episodes.first]

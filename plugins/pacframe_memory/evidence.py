@@ -58,7 +58,7 @@ class Fit(NamedTuple):
 
 @borrowing
 def link(text: Text, fit: Fit, source: int, symbol: int, target: int, change: int, size: int) -> float:
-    """Adds (`change` 1), removes (−1) or only prices (0) an edge; returns its log-probability given the others."""
+    """Adds (`change` 1), removes (−1) or prices (0) an edge; returns its log-chance given the others."""
     seen, siblings, agreeing = text.observation[symbol], 0, 0
     for other in range(text.first_sibling[symbol], text.end_sibling[symbol]):
         if other != symbol and fit.counts[source, other] > 0:

@@ -42,7 +42,10 @@ def _slot(trees: Ints, owner: int, path: int) -> int:
 
 @borrowing
 def _plant(text: Text, trees: Ints, owner: int, at: int, paths: Ints, seen: Floats, row: int) -> int:
-    """Counts one future in `owner`'s tree, noting from `row` on each node and its earlier count; returns the new nodes."""
+    """Counts one future in `owner`'s tree, and returns how many nodes are new.
+
+    From `row` on, `paths` gets each node's key and `seen` its earlier count, for the action and the outcome.
+    """
     path, added = 0, 0
     for depth in range(DEPTH):
         symbol = text.symbol[at + depth]
@@ -85,7 +88,7 @@ def _log_factor(
 
 @kernel
 def grow(text: Text, fit: Fit, trees: Ints, reluctance: float) -> Ints:
-    """Returns the state before each symbol. A new state takes a log factor of `reluctance` against every old one.
+    """The state before each symbol. A new state takes a log factor of −`reluctance` with every old one.
 
     `fit` is empty, and is left with the edges alone."""
     capacity, symbols = fit.target.shape

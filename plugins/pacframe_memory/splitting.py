@@ -115,7 +115,7 @@ def free_state(fit: Fit, after: int) -> int:
 
 @kernel
 def copy_paths(text: Text, fit: Fit, uses: Ints, lag: int, goal: int) -> int:
-    """Lays out free states along the paths from `uses` to the state `goal` at `lag`; returns the first, or 0."""
+    """Lays free states along the paths from `uses` to `goal` at `lag`; returns the first, or 0."""
     first = latest = free_state(fit, 0)
     copies = np.zeros((lag + 1, len(fit.incoming)), np.int32)
     for use in uses[:: 1 + len(uses) // _MOST_USES]:
