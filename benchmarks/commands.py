@@ -12,10 +12,14 @@ from benchmarks.common import table, verdict
 MAIN_JOB = (
     "learn gym:FrozenLake-v1 --markov --return-range 0 1 --horizon 100 --epsilon 0.1 --seed 0 --out main"
 )
-SMALL_JOB = "learn river-swim --horizon 20 --epsilon 0.1 --save-episodes --out small"
+SMALL_JOB = "learn river-swim --horizon 20 --epsilon 0.1"
 # A small job and a large one for each command. Later ones read what earlier ones wrote.
 JOBS = (
-    (SMALL_JOB, "learn river-swim --horizon 200 --epsilon 0.001 --max-steps 2e6 --save-episodes --out large"),
+    (SMALL_JOB, None),
+    (
+        f"{SMALL_JOB} --save-episodes --out small",
+        "learn river-swim --horizon 200 --epsilon 0.001 --max-steps 2e6 --save-episodes --out large",
+    ),
     (
         "learn enemy-grid --discount 0.9 --max-steps 4000",
         "learn enemy-grid --set m=16 --discount 0.9 --max-steps 4e5",
@@ -102,8 +106,8 @@ def main():
     ]
     return f"""## Commands
 
-CPU seconds of a new process and its workers, start-up included. The commands run in this order with one kernel
-cache that starts empty, so a first run compiles only what no earlier one needed. The last starts empty again.
+CPU seconds of a new process and its workers, start-up included. They run in this order with one kernel
+cache that starts empty, so a first run compiles only what no earlier one did. The last starts empty again.
 
 {table(["pacframe …", "first run, s", "warm, s", "warm, MB"], rows)}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import math
 import os
@@ -42,6 +43,22 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up now, since the progress bar replaces it.
         print(printable(record.getMessage()), file=sys.stderr)
+
+
+def load_numba() -> None:
+    """Loads what any kernel needs, out of the garbage collector's sight.
+
+    Collecting those objects, at exit above all, takes a third of a small job. Call this before the user's
+    code is loaded, whose objects must still be finalised.
+    """
+    gc.disable()
+    try:
+        from numba.core.registry import cpu_target
+
+        cpu_target.target_context.refresh()
+        gc.freeze()
+    finally:
+        gc.enable()
 
 
 @contextmanager

@@ -71,7 +71,9 @@ def fit(log: str, as_json: bool, **keywords: Any) -> None:
 
 def _show(run: Callable[[], Result], out: str | None, as_json: bool) -> None:
     """Prints the result, also the best one so far of a run that was cut short."""
-    from pacframe.cli.console import print_json, working
+    from pacframe.cli.console import load_numba, print_json, working
+
+    load_numba()
     from pacframe.cli.summary import print_summary
 
     result: Result | None = None

@@ -67,8 +67,9 @@ class _Processes:
         return self._latest[executor]
 
     def close(self) -> None:
-        for executor in self._latest:
-            executor.shutdown(kill_workers=True)
+        for executor, future in self._latest.items():
+            busy = not future.done()  # an idle one exits by itself, and so closes the user's files
+            executor.shutdown(wait=busy, kill_workers=busy)
         self._latest = {}
 
 

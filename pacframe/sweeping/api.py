@@ -83,6 +83,9 @@ def sweep(
                         if on_cell is not None:
                             on_cell(len(rows) + len(failures), len(cells))
         except KeyboardInterrupt:
+            logging.getLogger("pacframe").warning(
+                "Interrupted; %s keeps %d finished cells.", folder, len(rows)
+            )
             _publish(folder, keyed, rows, failures)
             raise
         if not rows and all(outcome.bad_input for outcome in failures.values()):

@@ -75,7 +75,7 @@ def _exact_values(
     from pacframe.values import plan, value
 
     found: dict[str, float] = {}
-    keywords = {"horizon": objective.horizon, "discount": objective.discount}
+    keywords: dict[str, Any] = {"horizon": objective.horizon, "discount": objective.discount}
     with suppress(InputError):  # the model is hidden, or too large to solve
         model = open_model(source, {key: item for key, item in options.items() if "." not in key}, objective)
         found["optimum"] = model.start_value(plan(model, **keywords).values)

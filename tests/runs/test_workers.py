@@ -63,3 +63,15 @@ def test_an_environment_that_cannot_be_copied_is_refused(world):
     corridor.lock = threading.Lock()
     with pytest.raises(pacframe.InputError, match="cannot be copied"):
         pacframe.learn(corridor, workers=2, **KEYWORDS)
+
+
+@pytest.mark.usefixtures("threads")
+def test_episodes_that_time_cuts_off_are_counted(tmp_path, worlds_file, monkeypatch):
+    tally = tmp_path / "tally"
+    tally.touch()
+    monkeypatch.setattr("pacframe.running.workers._Copy.check_seeding", lambda *_: None)
+    for module in ("meter", "player", "workers"):  # a second a step, whoever takes it
+        monkeypatch.setattr(f"pacframe.running.{module}.monotonic", lambda: tally.stat().st_size)
+    keywords = {"workers": 3, "options": {"tally": str(tally)}, "max_seconds": 1500}
+    found = pacframe.learn(f"{worlds_file}:Corridor", **keywords, **KEYWORDS).certificate
+    assert 1500 <= found.steps == len(tally.read_text()) < 3000
