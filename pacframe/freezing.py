@@ -20,8 +20,11 @@ MAX_CANDIDATES = 1 << 20
 _FIRST_SHARE = 0.9
 
 # Candidates of any shapes, for a kernel: each one's batch; each batch's offsets into the next four arrays,
-# its first candidate, its states and its fallback; then the tables, run starts, automata and reward cuts.
+# its first candidate, states, fallback and `is_markov`; then tables, run starts, automata and reward cuts.
 Pack: TypeAlias = tuple[Ints, Ints, Ints, Ints, Ints, Floats]
+# One candidate: its flat table, its number of states, its run starts, automaton, reward cuts and fallback,
+# and whether its memory is the last observation.
+Unpacked: TypeAlias = tuple[Ints, int, Ints, Ints, Floats, int, bool]
 
 
 def state_memory(view: View, learned: bool) -> Automaton:
@@ -81,6 +84,7 @@ def _packed(candidates: Candidates) -> Pack:
         offsets_of(sizes),
         [*(batch.tables.shape[2] for batch in batches), 0],
         [*(batch.fallback for batch in batches), 0],
+        [*(batch.automaton.is_markov for batch in batches), 0],
     ])  # fmt: skip
     tables, starts, automata, cuts = (np.concatenate(parts) for parts in columns)
     batch_of = as_codes(np.repeat(np.arange(len(batches)), sizes))
@@ -88,8 +92,7 @@ def _packed(candidates: Candidates) -> Pack:
 
 
 @kernel
-def unpack(pack: Pack, index: int) -> tuple[Ints, int, Ints, Ints, Floats, int]:
-    """A candidate's flat table, its number of states, its run starts, automaton, reward cuts and fallback."""
+def unpack(pack: Pack, index: int) -> Unpacked:
     batch_of, layout, tables, starts, automata, cuts = pack
     row, states = batch_of[index], layout[batch_of[index], 5]
     size = (layout[row + 1, 1] - layout[row, 1]) * states
@@ -101,6 +104,7 @@ def unpack(pack: Pack, index: int) -> tuple[Ints, int, Ints, Ints, Floats, int]:
         automata[layout[row, 2] : layout[row + 1, 2]],
         cuts[layout[row, 3] : layout[row + 1, 3]],
         layout[row, 6],
+        layout[row, 7] != 0,
     )
 
 

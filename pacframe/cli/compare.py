@@ -43,7 +43,9 @@ def compare(source: str, policies: tuple[str, ...], best_only: bool, as_json: bo
     SOURCE is an environment (a built-in name, gym:ID, a model file or file.py:name) or a log. Each of
     POLICIES is a policy file, or a run's folder.
     """
-    from pacframe.cli.console import Progress, print_json, working
+    from pacframe.cli.console import Progress, load_numba, print_json, working
+
+    load_numba()
     from pacframe.comparison import Ranking, comparison_run
     from pacframe.running.driver import drive
 

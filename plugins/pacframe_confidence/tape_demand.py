@@ -1,6 +1,7 @@
 """Chooses the real episodes that refill the tapes. No bound depends on this choice, or on its constants."""
 
 import math
+from functools import cache
 
 import numpy as np
 from attrs import evolve
@@ -9,7 +10,7 @@ import pacframe
 from pacframe import Model, Objective, Policy, Request, View
 from pacframe.arrays import Floats, Ints
 from pacframe_confidence.tape_kernels import DRY
-from pacframe_confidence.tape_readers import Readers
+from pacframe_confidence.tape_readers import Readers, target_width
 
 _LEAST_EPISODES = 4
 _SAMPLED_READERS = 1024
@@ -32,6 +33,9 @@ def refill(view: View, readers: Readers, lengths: Ints, may_plan: bool) -> Reque
     growth = min(
         0.05, max(0.2 / min(len(readers.goals), len(lengths)), 0.00015 * math.sqrt(len(readers.seated)))
     )
+    # What is wasted early on is needed later anyway.
+    distance = np.diff(readers.intervals[starved]).mean() / target_width(view)
+    growth = min(0.1, growth * max(distance, 1.0) ** 1.5)
     untried = lengths[dry] == 0  # no model knows the way through these
     if may_plan and len(seats) > 1 and not untried.any() and np.count_nonzero(lengths) <= _MOST_PLANNED_TAPES:
         demand = (readers.cursors[seats, : len(lengths)] * (goals / (counts + 1))[:, np.newaxis]).max(axis=0)
@@ -54,5 +58,10 @@ def _tour(view: View, length: int, lengths: Ints, demand: Floats) -> Policy | No
         return None
     model = Model.from_counts(counts)
     priced = evolve(model, dynamics=evolve(model.outcomes, reward=prices[model.outcomes.rows] / prices.max()))
+    return _planner().plan(priced, Objective(length), 1e-3).policy
+
+
+@cache
+def _planner() -> pacframe.Planner:
     planner: pacframe.Planner = pacframe.make("planner", "auto")
-    return planner.plan(priced, Objective(length), 1e-3).policy
+    return planner

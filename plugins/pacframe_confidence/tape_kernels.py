@@ -9,11 +9,14 @@ from typing import TypeAlias
 import numpy as np
 
 from pacframe.arrays import END, LOST, Bools, Floats, Ints
-from pacframe.freezing import Pack, unpack
-from pacframe.jit import inlined, kernel
+from pacframe.freezing import Pack, Unpacked, unpack
+from pacframe.jit import borrowing, inlined, kernel
 from pacframe.kernels import begin, follow, slot_of
 
 TapeArrays: TypeAlias = tuple[Ints, Ints, Ints, Ints, Ints, Floats]
+# The actions, an episode's length, a seed, whether there is a discount, γ, and the ranges of a return and of
+# what is left to earn.
+Rules: TypeAlias = tuple[int, int, int, bool, float, float, float, float, float]
 
 # The columns of a reader's place. Its step is BETWEEN when no episode is under way.
 STATE, SEEN, MEMORY, STEP, RUN, DRY, DRY_LENGTH, MASKED = range(8)
@@ -99,12 +102,12 @@ def _random_action(seed: int, episode: int, step: int, masks: Bools, seen: int, 
 
 
 @inlined
-def _score(moments: Floats, index: int, value: float) -> None:
-    moments[index, 0] += 1.0
-    moments[index, 1] += value
-    moments[index, 2] += value * value
-    moments[index, 3] = min(moments[index, 3], value)
-    moments[index, 4] = max(moments[index, 4], value)
+def _score(moments: Floats, value: float) -> None:
+    moments[0] += 1.0
+    moments[1] += value
+    moments[2] += value * value
+    moments[3] = min(moments[3], value)
+    moments[4] = max(moments[4], value)
 
 
 @kernel
@@ -112,76 +115,89 @@ def read(
     tapes: TapeArrays,
     pack: Pack,
     masks: Bools,
-    shape: tuple[int, int, int],
-    values: tuple[float, float, float, float, float, bool],
+    rules: Rules,
     seats: tuple[Ints, Ints, Ints, Floats],
     scores: tuple[Floats, Floats, Floats],
     allowance: int,
-) -> bool:
+) -> int:
     """Each seated policy reads on until it has `goals` episodes or a tape is dry, which suspends its episode.
 
-    Returns False if it stopped early, after about `allowance` steps.
+    Returns what is left of `allowance`, a number of starts and steps; it stops early if that runs out.
     """
-    entries, bases, lengths, successors, observations, rewards = tapes
-    actions, length, seed = shape
-    gamma, floor, cap, least_to_go, most_to_go, discounted = values
     seated, cursors, places, earnings = seats
     goals, lows, highs = scores
     for seat in range(len(seated)):
         index, dry = seated[seat], places[seat, DRY]
         if index == NONE or lows[index, 0] >= goals[index]:
             continue
-        if dry != NONE and lengths[dry] == places[seat, DRY_LENGTH] and not len(masks):
+        if dry != NONE and tapes[2][dry] == places[seat, DRY_LENGTH] and not len(masks):
             continue
-        table, states, starts, automaton, cuts, fallback = unpack(pack, index)
-        cursor, dry = cursors[seat], NONE
-        state, seen, memory = places[seat, STATE], places[seat, SEEN], places[seat, MEMORY]
-        step, run = places[seat, STEP], places[seat, RUN]
-        total, weight = earnings[seat, 0], earnings[seat, 1]
-        while lows[index, 0] < goals[index] and allowance > 0:
-            if step == BETWEEN:
-                if cursor[0] == lengths[0]:
-                    dry = 0
-                    break
-                outcome = entries[bases[0] + cursor[0]]
-                cursor[0] += 1
-                state, seen = successors[outcome], observations[outcome]
-                memory, step, run, total, weight = begin(automaton, seen), 0, 0, 0.0, 1.0
-            while state >= 0 and step < length:
-                if run + 1 < len(starts) and starts[run + 1] == step:
-                    run += 1
-                action = table[run * states + memory] if memory >= 0 else fallback
-                if action < 0:
-                    action = _random_action(seed, int(lows[index, 0]), step, masks, seen, actions)
-                tape = 1 + state * actions + action
-                position = cursor[tape]
-                if position == lengths[tape]:
-                    if seen >= len(masks) or masks[seen, action]:
-                        dry = tape
-                    else:  # forfeits all that was still to earn
-                        places[seat, MASKED] = seen * actions + action
-                        state, total = END, total if least_to_go >= 0 else floor
-                    break
-                cursor[tape] = position + 1
-                outcome = entries[bases[tape] + position]
-                state, seen = successors[outcome], observations[outcome]
-                total += weight * rewards[outcome]
-                weight *= gamma
-                memory = follow(automaton, cuts, memory, action, seen, rewards[outcome])
-                step += 1
-            if dry != NONE:
-                break
-            # A discount's tail, or a history that left the memory, may be worth anything in its range.
-            open_ended = state != END and (discounted or (state == LOST and step < length))
-            unknown = weight if open_ended else 0.0
-            _score(lows, index, min(max(total + unknown * least_to_go, floor), cap))
-            _score(highs, index, min(max(total + unknown * most_to_go, floor), cap))
-            allowance -= step + 1
-            step = BETWEEN
-        places[seat, STATE], places[seat, SEEN], places[seat, MEMORY] = state, seen, memory
-        places[seat, STEP], places[seat, RUN] = step, run
-        places[seat, DRY], places[seat, DRY_LENGTH] = dry, lengths[max(dry, 0)]
-        earnings[seat, 0], earnings[seat, 1] = total, weight
+        reader = cursors[seat], places[seat], earnings[seat], lows[index], highs[index]
+        allowance = _read_on(tapes, unpack(pack, index), masks, rules, reader, goals[index], allowance)
         if allowance <= 0:
-            return False
-    return True
+            break
+    return allowance
+
+
+@borrowing
+def _read_on(
+    tapes: TapeArrays,
+    policy: Unpacked,
+    masks: Bools,
+    rules: Rules,
+    reader: tuple[Ints, Ints, Floats, Floats, Floats],
+    goal: float,
+    allowance: int,
+) -> int:
+    entries, bases, lengths, successors, observations, rewards = tapes
+    table, states, starts, automaton, cuts, fallback, markov = policy
+    actions, length, seed, discounted, gamma, floor, cap, least_to_go, most_to_go = rules
+    cursor, place, earning, low, high = reader
+    state, seen, memory, step, run = place[STATE], place[SEEN], place[MEMORY], place[STEP], place[RUN]
+    total, weight, dry = earning[0], earning[1], NONE
+    while low[0] < goal and allowance > 0:
+        if step == BETWEEN:
+            if cursor[0] == lengths[0]:
+                dry = 0
+                break
+            outcome = entries[bases[0] + cursor[0]]
+            cursor[0] += 1
+            state, seen = successors[outcome], observations[outcome]
+            memory, step, run, total, weight = begin(automaton, seen), 0, 0, 0.0, 1.0
+        while state >= 0 and step < length:
+            if run + 1 < len(starts) and starts[run + 1] == step:
+                run += 1
+            # Unsigned indices spare the hot path Numba's handling of negative ones.
+            action = table[np.uint64(run * states + memory)] if memory >= 0 else fallback
+            if action < 0:
+                action = _random_action(seed, int(low[0]), step, masks, seen, actions)
+            tape = np.uint64(1 + state * actions + action)
+            position = cursor[tape]
+            if position == lengths[tape]:
+                if seen >= len(masks) or masks[seen, action]:
+                    dry = 1 + state * actions + action
+                else:  # forfeits all that was still to earn
+                    place[MASKED] = seen * actions + action
+                    state, total = END, total if least_to_go >= 0 else floor
+                break
+            cursor[tape] = position + 1
+            entry = np.uint64(np.uint32(entries[np.uint64(bases[tape] + position)]))
+            state, seen, paid = successors[entry], observations[entry], rewards[entry]
+            total += weight * paid
+            weight *= gamma
+            # The usual case, at a third of the cost.
+            memory = seen if markov and seen < states else follow(automaton, cuts, memory, action, seen, paid)
+            step += 1
+        if dry != NONE:
+            break
+        # A discount's tail, or a history that left the memory, may be worth anything in its range.
+        open_ended = state != END and (discounted or (state == LOST and step < length))
+        unknown = weight if open_ended else 0.0
+        _score(low, min(max(total + unknown * least_to_go, floor), cap))
+        _score(high, min(max(total + unknown * most_to_go, floor), cap))
+        allowance -= step + 1
+        step = BETWEEN
+    place[STATE], place[SEEN], place[MEMORY], place[STEP], place[RUN] = state, seen, memory, step, run
+    place[DRY], place[DRY_LENGTH] = dry, lengths[max(dry, 0)]
+    earning[0], earning[1] = total, weight
+    return allowance

@@ -38,6 +38,7 @@ class Readers:
             # Kept from the start: bets that followed a resumed run's new ε would spend δ twice.
             self.radius, self.delta, self.seed = target_width(view) / 2, delta / count, view.seed >> 1
             self.length: int = state["length"]
+            self.entries_read = 0
             self.lows, self.highs = no_moments(count), no_moments(count)
             self.goals: Floats = np.full(count, float(_FIRST_GOAL))
             self.judged_at: Floats = np.zeros(count)
@@ -88,6 +89,8 @@ class Readers:
                     return
 
     def judge(self, view: View, chosen: Ints) -> None:
+        if not chosen.size:
+            return
         limits = view.spec.value_range(view.objective)
         found = tuned_intervals(self.lows[chosen], self.highs[chosen], limits, self.radius, self.delta)
         # The sequences hold at all times, so their intersection does. If it is empty they have failed,
@@ -112,6 +115,8 @@ class Readers:
         waiting = wanted.copy()
         waiting[self.seated[self.seated != NONE]] = False
         newcomers = np.flatnonzero(waiting)
+        if not newcomers.size:
+            return
         seats = np.flatnonzero(self.seated == NONE)[: len(newcomers)]
         # From all over the list, so that the tapes serve the waiting too if the budget ends first.
         newcomers = newcomers[np.arange(len(seats)) * len(newcomers) // max(len(seats), 1)]
@@ -138,12 +143,11 @@ class Readers:
         spec, objective = view.spec, view.objective
         limits = *spec.value_range(objective), *spec.to_go_range(objective)
         actions = len(spec.actions)
-        finished = tape_kernels.read(
+        unused = tape_kernels.read(
             tapes.arrays,
             pack,
             legal_actions(view),
-            (actions, self.length, self.seed),
-            (objective.gamma, *limits, objective.horizon is None),
+            (actions, self.length, self.seed, objective.horizon is None, objective.gamma, *limits),
             (self.seated, self.cursors, self.places, self.earnings),
             (self.goals, self.lows, self.highs),
             _STEPS_PER_CALL,
@@ -151,7 +155,8 @@ class Readers:
         if view.task.goal != "optimum" and (masked := np.flatnonzero(self.places[:, MASKED] != NONE)).size:
             choice = divmod(int(self.places[masked[0], MASKED]), actions)
             raise masked_choice(view, int(self.seated[masked[0]]), *choice)
-        return finished
+        self.entries_read += _STEPS_PER_CALL - unused
+        return unused > 0
 
     @property
     def starved(self) -> Ints:

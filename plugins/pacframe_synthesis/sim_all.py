@@ -64,8 +64,8 @@ class SimAll:
                 f"allow {f'a reward of {low:g}' if low < 0 else f'a total of {high:g}'}. If yours comply, "
                 "declare return_range=(0, 1) (--return-range 0 1)."
             )
-        unlimited = min(budget.steps, budget.episodes) == math.inf
-        if episodes > budget.episodes or steps > (DEFAULT_CEILING if unlimited else budget.steps):
+        if episodes > budget.episodes or steps > _step_limit(view):
+            unlimited = min(budget.steps, budget.episodes) == math.inf
             limit = f"the {DEFAULT_CEILING:,} steps allowed without --max-steps or --max-episodes"
             problems.append(
                 f"With τ = {constants.repetitions:,} and F = {constants.copies:,}, sim-all may need "
@@ -87,7 +87,8 @@ class SimAll:
             self._collect(view, state, played)
         if not state["due"]:
             _simulate_on(view, state)
-        if not state["due"] or view.left.spent:
+        # Under other constants, or a memory that histories leave, the Rollouts can outrun `preflight`.
+        if not state["due"] or view.left.spent or view.data.steps_played > _step_limit(view):
             return self._evaluation(view, state)
         if view.data.steps_played >= state["round_ends"] and not view.phase.last:
             # Without intervals the driver cannot stop early, so the algorithm runs to its end.
@@ -101,7 +102,7 @@ class SimAll:
         constants = self._constants(view)
         if refreeze(view, state, self.learned, settings=repr(constants)):
             self.preflight(view)  # a learned memory's size is only known now
-            if min(state["pack"][2].min(), state["pack"][1][:, -1].min()) < 0:
+            if any(batch.tables.min(initial=batch.fallback) < 0 for batch in view.candidates.batches()):
                 raise InputError("sim-all takes deterministic policies only.")
             state.update(copies=constants.copies, repetitions=constants.repetitions)
             state.update(fail_share=constants.fail_share, next=0, stored=[], due=[], collected=0)
@@ -157,6 +158,11 @@ class SimAll:
         )
         assumes = memory_assumption(self.learned) | ({SCALED} if self._scaled else set())
         return Evaluation(intervals, assumes, means.copy(), exhausted=True, notes=(note,))
+
+
+def _step_limit(view: View) -> float:
+    budget = view.task.budget
+    return DEFAULT_CEILING if min(budget.steps, budget.episodes) == math.inf else budget.steps
 
 
 def _log_policies(view: View) -> float:

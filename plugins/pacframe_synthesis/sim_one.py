@@ -69,7 +69,7 @@ def simulate(buffers: Buffers, pack: Pack, index: int, masks: Bools, actions: in
     A masked action ends its episode; the last one is returned as observation · A + action, or else −1.
     """
     filled, successors, observations, rewards = buffers
-    table, states, starts, automaton, cuts, fallback = unpack(pack, index)
+    table, states, starts, automaton, cuts, fallback, _ = unpack(pack, index)
     used, masked = np.zeros(filled.shape[1], np.int32), -1
     for copy in range(len(filled)):
         for buffer in range(len(used)):

@@ -50,6 +50,18 @@ def test_gymnasium():
     assert (ranking.best, ranking.estimates.tolist(), ranking.order.tolist()) == (1, [0, 1], [1, 0])
 
 
+@pytest.mark.parametrize("best_only", [False, True])
+@pytest.mark.parametrize("evaluator", ["tape", "monte-carlo", "confidence-set"])
+def test_each_evaluator_reaches_the_target(covered, evaluator, best_only):
+    tables, model = (
+        [[0] * 4, [0, 1, 0, 1], [1] * 4],
+        pacframe.open_model("sticky-chain", {}, pacframe.Objective(10)),
+    )
+    ranking = pacframe.compare(tables, model, horizon=10, evaluator=evaluator, best_only=best_only)
+    assert (ranking.status, ranking.best) == ("certified", 1)
+    assert covered(ranking.intervals, tables, model, horizon=10)
+
+
 def test_all_forms_of_a_policy_agree(tmp_path):
     paths = [tmp_path / "left.json", str(tmp_path / "right.json")]
     objects = [Policy.from_table(table) for table in (LEFT, RIGHT)]
