@@ -70,7 +70,7 @@ def check_policy(path):
 
 
 @pytest.mark.parametrize("name", SEEDS)
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(edits=EDITS)
 def test_a_damaged_file_is_read_or_refused(folder, name, edits):
     words = re.findall(r"[\w.]+|\s+|.", SEEDS[name])

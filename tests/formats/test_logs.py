@@ -34,6 +34,7 @@ def read(tmp_path):
     [
         CLEAN,
         CLEAN.rstrip(),
+        CLEAN.replace("\n1,", "\nx^,").replace("reward", 'reward,"my\nnote"'),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -66,6 +67,8 @@ def test_labels_that_look_alike(read, caplog):
     found = read(f"{HEADER}\n1,caf\u00e9,left,0\n2,cafe\u0301,Left,0\n")
     assert [(first, steps[0][0]) for first, steps, _ in found] == [("café", "left"), ("café", "Left")]
     assert "'left' and 'Left' look alike" in caplog.text
+    assert read(f"{HEADER}\n1,1,x,0\n2,2,x,0\n3,NA,x,0\n")[0][0] == "1"
+    assert "because of 'NA'" in caplog.text
 
 
 @pytest.mark.quick
@@ -123,6 +126,8 @@ def test_other_column_names(read):
             "line 2, column 'next_observation'.*'c'.*line 4",
         ),
         (",Reward\n1,a,x,0,0", "two columns for reward"),
+        ("\n1,a,x,0\n1,b", "line 3, column 3: the row ends before its reward"),
+        ("\n1,a,x,0\nExported today,,,", "line 3, column 'action'"),
         ("\n", "no rows"),
     ],
 )

@@ -9,11 +9,11 @@ from attrs import evolve
 from numpy.typing import NDArray
 
 from pacframe import UNKNOWN, Ending, Episodes, InputError, Labels
-from pacframe.arrays import Bools, Ints, offsets_of
+from pacframe.arrays import Bools, Ints, as_codes, offsets_of
 from pacframe.limits import MAX_HISTORY_STEPS, check_limit
 from pacframe_formats.logs.coding import episode_codes
 from pacframe_formats.logs.labels import Vocabulary
-from pacframe_formats.logs.table import ENDING, Table
+from pacframe_formats.logs.table import ENDING, ESCAPED, Table
 from pacframe_formats.logs.values import UNSAID, choices, rewards, step_keys, truths
 
 CUT_OFF: dict[str | None, int] = {"stopped": Ending.STOPPED, "budget": Ending.BUDGET}
@@ -31,6 +31,8 @@ def assemble(table: Table) -> Episodes:
 
     # A last row with no action and no reward only tells what was seen at the end.
     closing = (action[rows.lasts] < 0) & np.isnan(reward[rows.lasts])
+    if table.untyped and ESCAPED not in table:  # a note below the data tells nothing
+        closing &= before[rows.lasts] != observations.codes.get("", UNKNOWN)
     is_step = np.ones(len(action), np.bool_)
     is_step[rows.lasts[closing]] = False
     rows.refuse((action < 0) & is_step, "action", 'the action is missing. (An empty label is written "".)')
@@ -163,7 +165,7 @@ def _endings(rows: _Rows, is_step: Bools) -> Ints:
                 f"the episode ends here, yet goes on at {rows.place(at + 1)}. "
                 "Give each episode an id of its own.",
             )
-        return np.where(flags[final_steps] > flags[lasts], flags[final_steps], flags[lasts])
+        return as_codes(np.maximum(flags[lasts], flags[final_steps]))
 
     terminated, truncated = at_the_end("terminated"), at_the_end("truncated")
     ending = np.where((terminated == 0) | (truncated == 1), Ending.HORIZON, Ending.UNSTATED)

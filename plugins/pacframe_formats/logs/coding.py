@@ -109,6 +109,8 @@ def episode_codes(cells: pl.Series, untyped: bool) -> Ints:
     lengths, names = _runs(cells)
     if names.dtype == pl.String:
         names = IdCoder(untyped).numbers(names)
+    elif names.dtype.is_float():
+        names = names.fill_nan(None)
     codes = first_occurrences(names)
     codes[names.is_null().arg_true().to_numpy()] = UNKNOWN
     return codes if lengths is None else np.repeat(codes, lengths)

@@ -9,11 +9,11 @@ from typing import Any
 
 import polars as pl
 
-from pacframe import Episodes
+from pacframe import Episodes, InputError
 from pacframe.limits import MAX_HISTORY_STEPS, check_limit
 from pacframe_formats.logs.assemble import assemble
 from pacframe_formats.logs.coding import IdCoder, TextCoder
-from pacframe_formats.logs.table import Table, match_columns
+from pacframe_formats.logs.table import REQUIRED, Table, match_columns
 from pacframe_formats.logs.text_file import TextFile, find_header
 from pacframe_formats.logs.values import iso_times
 
@@ -77,6 +77,7 @@ def _read_quickly(
         rows = pl.scan_csv(
             block,
             has_header=False,
+            skip_lines=1,
             separator=file.separator,
             schema=schema,
             truncate_ragged_lines=True,
@@ -84,6 +85,9 @@ def _read_quickly(
             extra_columns="ignore",
         )
         batch = rows.select(_SURPLUS, **{ours: str(at) for ours, at in positions.items()}).collect()
+        named = batch["episode"].count()
+        if batch["reward"].count() < named and block.count(file.separator.encode()) < (width - 1) * named:
+            return None  # a row may be cut short, which Polars does not tell from empty cells
         surplus = batch.drop_in_place(_SURPLUS)
         if surplus.count() and (filled := surplus.str.strip_chars() != "").any():
             raise file.too_many_cells(file.place(count + filled.arg_true()[0]), width)
@@ -102,12 +106,17 @@ def _read_quickly(
 def _read_leniently(file: TextFile, positions: Mapping[str, int], width: int) -> pl.DataFrame:
     """Also takes a quote inside a bare cell (5" nail), and says on which line a file is broken."""
     records, schema = file.records(), dict.fromkeys(positions, pl.String)
-    batches = [pl.DataFrame(schema=schema)]
+    batches, last = [pl.DataFrame(schema=schema)], max(REQUIRED, key=positions.__getitem__)
     while batch := list(islice(records, _BATCH)):
         check_limit(_BATCH * (len(batches) - 1), MAX_HISTORY_STEPS, f"rows in {file.path}")
         for line, cells in batch:
             if len(cells) > width and "".join(cells[width:]).strip():
                 raise file.too_many_cells(f"line {line}", width)
+            if len(cells) <= positions[last] and "".join(cells).strip():
+                raise InputError(
+                    f"{file.path}, line {line}, column {len(cells) + 1}: the row ends before its {last}. "
+                    "Remove any totals or notes below the data."
+                )
             cells += [""] * (width - len(cells))
         chosen = {ours: [cells[at] or None for _, cells in batch] for ours, at in positions.items()}
         batches.append(pl.DataFrame(chosen, schema))

@@ -53,11 +53,12 @@ class Vocabulary:
         met: dict[str, str] = {}
         for label in (label for label in self.codes if isinstance(label, str)):
             if (twin := met.setdefault(normalize("NFKC", label).casefold().strip(" ."), label)) != label:
-                logging.getLogger("pacframe").warning(
-                    "%s, column %r: %a and %a look alike, and are kept as different labels.",
-                    *(self._table.name, self._table.headers[column], twin, label),
-                )
+                self._warn(column, f"{twin!a} and {label!a} look alike, and are kept as different labels.")
                 return
+
+    def _warn(self, column: str, remark: str) -> None:
+        table = self._table
+        logging.getLogger("pacframe").warning("%s, column %r: %s", table.name, table.headers[column], remark)
 
     def _from_value(self, cell: Any, column: str) -> Any:
         if cell is None or cell != cell:  # NaN is how many frames say "missing"
@@ -75,6 +76,9 @@ class Vocabulary:
         texts = [whole if text and (whole := normalize("NFC", text)) in spellings else text for text in texts]
         if self._integers is None:
             self._integers = any(texts) and all_integers(filter(None, texts))
+            odd = [text for text in texts if text and integer_in(text) is None]
+            if 0 < 2 * len(odd) < len(texts) - 1:
+                self._warn(column, f"because of {odd[0]!r}, its numbers are read as text too.")
         if self._integers:
             numbers = [integer_in(text) if text else _EMPTY for text in texts]
             return [text if number is None else number for text, number in zip(texts, numbers, strict=True)]

@@ -53,7 +53,7 @@ class Table:
 
     def cell(self, row: int, column: str) -> str:
         """A cell as a message shows it."""
-        value = self.take(np.array([row])).cells(column)[0]
+        value = self.take(np.array([row])).cells(column).to_list()[0]
         if value is None:
             return "an empty cell"
         shown = repr(value) if isinstance(value, str) and column not in self.as_json else str(value)

@@ -51,12 +51,15 @@ class TextFile:
                 yield line
 
     def blocks(self) -> Iterator[bytes]:
-        """Whole rows below the header. Given the path, Polars would keep all of the file in memory."""
+        """Whole rows below the header. Given the path, Polars would keep all of the file in memory.
+
+        Each begins with an empty line, so that Polars cannot take its first bytes for a compressed file's.
+        """
         with self._open("rb") as file:
             for _ in range(self.header_line):
                 file.readline()
             while block := file.read(_BLOCK_BYTES):
-                parts, quotes = [block], b'"' in block and block.count(b'"')
+                parts, quotes = [b"\n", block], b'"' in block and block.count(b'"')
                 while (quotes % 2 or not parts[-1].endswith(b"\n")) and (line := file.readline(_MAX_LINE)):
                     parts.append(line)
                     quotes += line.count(b'"')
@@ -93,16 +96,28 @@ class TextFile:
 def find_header(path: Path, columns: Mapping[str, str]) -> tuple[TextFile, list[str], str]:
     """The first line, under any separator, that names most of the required columns."""
     file, best, found = TextFile(path), (-1, 0), None
-    for number, line in enumerate(islice(file.lines(), _HEADER_WITHIN), 1):
+    lines = list(islice(file.lines(), _HEADER_WITHIN))
+    for number, line in enumerate(lines):
         for separator in _SEPARATORS if line.strip() else ():
             with suppress(csv.Error):
-                cells = next(csv.reader([line.rstrip()], delimiter=separator, skipinitialspace=True))
+                # A header's cell may hold a line break.
+                reader = csv.reader(
+                    [line.rstrip(), *lines[number + 1 :]], delimiter=separator, skipinitialspace=True
+                )
+                cells = next(reader)
                 named = len(find_columns(cells, columns).keys() & set(REQUIRED))
                 # A title such as "Reward per episode and action" is no header with spaces between its names.
                 score = (named, 0 if separator == " " else len(cells))
                 if score > best and (separator != " " or named == len(REQUIRED)):
-                    best, found = score, (evolve(file, separator=separator, header_line=number), cells, line)
-        if best[0] == len(REQUIRED) and (best[1] or number == _HEADER_WITHIN):
+                    best, found = (
+                        score,
+                        (
+                            evolve(file, separator=separator, header_line=number + reader.line_num),
+                            cells,
+                            line,
+                        ),
+                    )
+        if best[0] == len(REQUIRED) and best[1]:
             break
     if found is None:
         raise InputError(f"{path} is empty.")
