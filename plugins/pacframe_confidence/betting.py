@@ -112,7 +112,7 @@ def mean_intervals(
         return np.tile([floor, cap], (len(low_moments), 1))
     ends = (low_moments, -1.0, floor, low_delta), (high_moments, 1.0, cap, high_delta)
     return np.column_stack([
-        mean_bounds(moments, sign, np.full(len(moments), limit), cap - floor, -math.log(delta))
+        mean_bounds(moments, sign, np.full(len(moments), float(limit)), float(cap - floor), -math.log(delta))
         for moments, sign, limit, delta in ends
     ])  # fmt: skip
 

@@ -79,8 +79,15 @@ def _gap(view: View) -> float:
 def _valid_counts(view: View, state: State) -> tuple[Counts, float]:
     """Counts that did not help to choose their automaton, and the share of δ that it has."""
     data, automaton = view.data, view.model.automaton
+    cuts = data.class_cuts
+    if not view.live and view.task.goal != "optimum":
+        # Given policies were fixed before the data, so the classes may follow those that their edges read.
+        cuts = np.unique(
+            np.concatenate([cuts, *(batch.automaton.reward_cuts for batch in view.candidates.batches())])
+        )
     if view.spec.markov:
-        return data.counts, 1.0
+        finer = len(cuts) > len(data.class_cuts)
+        return Counts.of(data.episodes, data.counts.automaton, cuts) if finer else data.counts, 1.0
     # "The last observation" was a hypothesis before any data came, so it may use them all.
     fingerprint = "markov" if automaton.is_markov else automaton.fingerprint
     if state.get("frozen") != fingerprint:
@@ -91,7 +98,7 @@ def _valid_counts(view: View, state: State) -> tuple[Counts, float]:
     if len(fresh) and not state["share"]:
         state["attempts"] = state.get("attempts", 0) + 1
         state["share"] = 0.5 * share_of(state["attempts"])
-    counted = Counts.of(fresh, automaton, data.class_cuts)
+    counted = Counts.of(fresh, automaton, cuts)
     state.update(mark=data.mark, counts=counted if state["counts"] is None else state["counts"] + counted)
     return state["counts"], state["share"] or 0.5
 

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from attrs import evolve
+
+import audit
+import pacframe
+from pacframe import Ending
+from pacframe_automata.transducer import isomorphism, minimal_transducer
+from pacframe_memory.corpus import Corpus
+from pacframe_memory.evidence import Fit, load
+from pacframe_memory.repairing import repair
+from pacframe_memory.rerouting import Undo
+
+
+def loss(result, model, **objective):
+    return model.start_value(pacframe.plan(model, **objective).values) - pacframe.value(
+        result.policy, model, **objective
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "objective", "steps"),
+    [
+        ("enemy-grid", {"m": 4}, {"discount": 0.95}, 8000),
+        ("enemy-grid", {"m": 16}, {"discount": 0.95}, 40_000),
+        ("rotating-bandit", {}, {"discount": 0.95}, 8000),
+        ("rotating-bandit", {"reset": True}, {"discount": 0.95}, 30_000),
+        ("cheat-bandit", {}, {"discount": 0.95}, 8000),
+        ("malfunction-bandit", {}, {"discount": 0.95}, 16_000),
+        ("t-maze", {"n": 20}, {"horizon": 22}, 12_000),
+        ("combination-lock", {}, {"horizon": 10}, 8000),
+    ],
+)
+def test_the_minimal_automaton_and_an_optimal_policy_are_found(name, options, objective, steps):
+    model = pacframe.open_model(name, options)
+    result = pacframe.learn(model, max_steps=steps, epsilon=0.01, **objective)
+    assert len(result.model.states) == len(minimal_transducer(model).states)
+    assert isomorphism(result.model, minimal_transducer(model)) is not None
+    assert loss(result, model, **objective) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "goal", "horizon", "steps"),
+    [("mqtt", "crash", 10, 60_000), ("tcp", "crash", 10, 60_000), ("first_grid", "goal", 11, 60_000)],
+)
+def test_real_systems_are_solved_as_black_boxes(shared_models, name, goal, horizon, steps):
+    model = pacframe.open_model(shared_models / f"{name}.dot", {"goal": goal})
+    result = pacframe.learn(model, horizon=horizon, max_steps=steps)
+    assert loss(result, model, horizon=horizon) <= 0.02
+    assert result.witness
+
+
+def test_a_markov_environment_costs_little_more_undeclared():
+    undeclared = pacframe.learn("river-swim", horizon=20, markov=False)
+    assert undeclared.certificate.status == "converged"
+    assert undeclared.certificate.condition == "the learned memory is complete"
+    assert undeclared.model.automaton.is_markov
+    assert undeclared.certificate.episodes < 3 * pacframe.learn("river-swim", horizon=20).certificate.episodes
+
+
+def test_an_adaptive_logger_is_not_mistaken_for_memory():
+    """Its actions depend on the whole past, and the one-state bandit's rewards on none of it."""
+    random, episodes = np.random.default_rng(0), []
+    for _ in range(1500):
+        steps, wins = [], 0
+        for _ in range(12):
+            arm = int(random.random() < (0.9 if wins % 3 else 0.2))
+            won = random.random() < (0.3, 0.6)[arm]
+            steps.append((arm, "same", float(won)))
+            wins += won
+        episodes.append(("same", steps, False))
+    assert len(pacframe.fit(pacframe.Episodes.from_lists(episodes), horizon=12).model.states) == 1
+
+
+def test_memory_that_shows_only_in_the_rewards_is_learned():
+    model = pacframe.Model.from_transitions(
+        [
+            pacframe.Transition(side, arm, "same", reward, chance, side if reward == 1 else 1 - side)
+            for side in (0, 1)
+            for arm in (0, 1)
+            for reward, chance in ((2.0, 0.8 if arm == side else 0.1), (1.0, 0.2 if arm == side else 0.9))
+        ],
+        [(0, "same", 1.0)],
+    )
+    assert loss(pacframe.learn(model, horizon=8, max_steps=10_000), model, horizon=8) < 0.01
+
+
+def test_a_time_limit_that_a_log_does_not_mention_is_not_learned_as_a_counter():
+    model = pacframe.open_model("enemy-grid", {"m": 2})
+    log = audit.uniform_log(model, 9, 2000, seed=0, last_observations=False)
+    result = pacframe.fit(evolve(log, ending=np.full(len(log), Ending.UNSTATED)), discount=0.9)
+    assert len(result.model.states) == 4
+    assert loss(result, model, discount=0.9) < 0.01
+
+
+def test_a_last_row_without_a_terminated_column_still_teaches_the_cue():
+    model = pacframe.open_model("t-maze", {"n": 3})
+    log = audit.uniform_log(model, 9, 1000, seed=0)
+    log.observation[log.offsets[1:] - 1] = pacframe.UNKNOWN
+    result = pacframe.fit(evolve(log, ending=np.full(len(log), Ending.UNSTATED)), horizon=5)
+    assert loss(result, model, horizon=5) == pytest.approx(0)
+
+
+def test_outgrowing_the_state_limit_ends_with_a_message_and_a_policy():
+    options = {"m": 8, "learner.state_limit": 6}
+    result = pacframe.learn("enemy-grid", discount=0.9, options=options)
+    assert result.certificate.status == "incomplete"
+    assert "state_limit" in " ".join(result.certificate.notes)
+    assert result.certificate.lower <= pacframe.value(
+        result.policy, "enemy-grid", discount=0.9, options={"m": 8}
+    )
+    log = audit.uniform_log(pacframe.open_model("enemy-grid", {"m": 8}), 12, 2000, seed=0)
+    result = pacframe.fit(log, discount=0.9, options={"learner.state_limit": 6})
+    assert len(result.model.states) <= 6
+    assert "state_limit" in " ".join(result.certificate.notes)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_moves_and_their_undoing_keep_the_tables_equal_to_a_recount(seed):
+    model = pacframe.open_model("random-rdp", {"seed": seed, "states": 5})
+    corpus = Corpus.of(audit.uniform_log(model, 8, 400, seed))
+    states = corpus.states_under(pacframe.Automaton.markov(model.actions, model.observations))
+    fit, recount = Fit.empty(corpus, 40), Fit.empty(corpus, 40)
+    load(corpus.text, fit, states, 40)
+    assert sum(repair(corpus.text, fit, Undo.of(fit), Fit.empty(corpus, 40), 8, True) for _ in range(3)) > 0
+    load(corpus.text, recount, fit.state, 40)
+    for name in ("state", "counts", "totals", "entries", "entry_totals", "incoming"):
+        np.testing.assert_array_equal(getattr(fit, name), getattr(recount, name), err_msg=name)
