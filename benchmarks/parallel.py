@@ -9,7 +9,7 @@ import gymnasium
 import pacframe
 from benchmarks.common import cpu_seconds, table, verdict
 
-SLOW_STEPS = 20_000
+SLOW_STEPS = 40_000
 GYMNASIUM_JOBS = {
     "FrozenLake-v1": {"horizon": 100, "return_range": (0, 1), "max_steps": 400_000},
     "CliffWalking-v1": {"horizon": 50, "max_steps": 400_000},

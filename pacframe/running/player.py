@@ -52,6 +52,7 @@ class StepPlayer:
         automaton, length = policy.automaton, request.length
         # The hot loop: whatever it needs is in local variables.
         table: Any = policy.table.data
+        initial: Any = automaton.initial.data
         default: Any = automaton.default.data
         known, has_edges = len(default), bool(len(automaton.edges))
         starts, fallback = [*policy.starts.tolist(), -1], int(policy.fallback)
@@ -68,14 +69,19 @@ class StepPlayer:
                 if episode == order.start or episode % order.block == 0:
                     seed = derive_seed(order.seed, episode)
                     dice.seed(seed)
-                first = seen = self._code(reset(seed and seed % _SEED_LIMIT))
+                observation = reset(seed and seed % _SEED_LIMIT)
+                try:
+                    first = seen = codes[observation]
+                except (KeyError, TypeError):
+                    first = seen = self._code(observation)
                 if journal is not None:
                     journal.note_reset(labels[first])
-                memory, masked = automaton.begin(first), self._watcher.active
+                memory = initial[first] if first < len(initial) else automaton.begin(first)
+                masked = self._watcher.active
                 run, next_run, begun, number = -1, 0, len(paid), 0
                 ending, overruled, terminated = _BUDGET, False, False
                 try:
-                    for number in range(int(min(length, steps_left))):
+                    for number in range(length if length <= steps_left else int(steps_left)):
                         if stop_probability and draw() < stop_probability:
                             ending = _STOPPED
                             break

@@ -224,7 +224,8 @@ class Run:
 
     def publish(self, result: Result) -> None:
         if self._folder is not None:
-            self._folder.save_result(result)
+            if self.task.goal == "optimum":  # a comparison's status says nothing of the optimum
+                self._folder.save_result(result)
             if self._saves_episodes:
                 self._folder.save_episodes(self.data.episodes)
 

@@ -32,7 +32,7 @@ from pacframe.sources import open_environment
 from pacframe.spec import Spec
 from pacframe.task import Objective
 
-_TASK_SECONDS = 0.04, 1.0  # long enough that sending a task costs little, and short enough to lose
+_TASK_SECONDS = 0.02, 1.0  # long enough that sending a task costs little, and short enough to lose
 # Each copy plays this many steps twice, and this share of all later ones, to see that it obeys its seed.
 _FIRST_REPLAYED_STEPS = 100
 _REPLAYED_SHARE = 0.02

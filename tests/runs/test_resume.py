@@ -212,3 +212,13 @@ def test_a_refuted_declaration_takes_the_certificate_back(tmp_path, world):
     with pytest.raises(pacframe.DeclarationError):
         pacframe.learn(corridor, horizon=8, max_steps=400, resume=tmp_path)
     assert not (tmp_path / "certificate.json").exists()
+
+
+def test_a_comparison_resumes_only_with_its_own_policies_and_saves_no_certificate(tmp_path):
+    left, right, mixed = map(pacframe.Policy.from_table, ([0] * 6, [1] * 6, [1, 1, 0, 1, 1, 1]))
+    keywords = {"horizon": 10, "max_steps": 500, "out": tmp_path, "resume": True}
+    first = pacframe.compare([left, right], "river-swim", **keywords)
+    assert not (tmp_path / "certificate.json").exists()
+    assert (pacframe.compare([left, right], "river-swim", **keywords).intervals == first.intervals).all()
+    with pytest.raises(pacframe.InputError, match="Cannot resume"):
+        pacframe.compare([left, mixed], "river-swim", **keywords)
