@@ -12,7 +12,7 @@ import attrs
 from pacframe.building.goals import with_goal
 from pacframe.components import configure, literal, load_from_file, names_a_file
 from pacframe.episodes import Episodes
-from pacframe.errors import EnvironmentFailed, InputError, PacframeError, unknown_name
+from pacframe.errors import EnvironmentFailed, InputError, LimitError, PacframeError, unknown_name
 from pacframe.files.atomic import write_files
 from pacframe.files.documents import naming
 from pacframe.files.model import load_model, model_bytes
@@ -151,7 +151,10 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None) -> Episodes:
         return source
     if isinstance(source, str | os.PathLike) and _is_path(os.fspath(source)) and not Path(source).is_dir():
         check_file(Path(source), MAX_LOG_FILE_BYTES)
-    log: Episodes | None = default_registry().hook.pacframe_read_log(source=source, columns=columns or {})
+    try:
+        log: Episodes | None = default_registry().hook.pacframe_read_log(source=source, columns=columns or {})
+    except MemoryError:
+        raise LimitError("The log needs more memory than there is: about 100 bytes a row.") from None
     if log is None:
         what = source if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
         raise InputError(

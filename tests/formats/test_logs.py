@@ -63,6 +63,12 @@ def test_a_file_of_many_blocks(read, monkeypatch):
         read(text + "8,a,left,0,,5\n")
 
 
+def test_a_log_past_the_limit_is_refused_before_it_is_parsed(read, monkeypatch):
+    monkeypatch.setattr("pacframe_formats.logs.text_file.MAX_HISTORY_STEPS", 2)
+    with pytest.raises(pacframe.LimitError, match="3 lines"):
+        read(CLEAN)
+
+
 def test_labels_that_look_alike(read, caplog):
     found = read(f"{HEADER}\n1,caf\u00e9,left,0\n2,cafe\u0301,Left,0\n")
     assert [(first, steps[0][0]) for first, steps, _ in found] == [("café", "left"), ("café", "Left")]

@@ -37,6 +37,7 @@ def read_delimited(path: Path, columns: Mapping[str, str]) -> Episodes:
 def _table(path: Path, columns: Mapping[str, str]) -> Table:
     file, headers, header_text = find_header(path, columns)
     positions = match_columns(str(path), headers, columns)
+    file.check_length()
     # Polars takes a quote after a space for part of the label, as people who type a file never mean it.
     unusual = file.separator == " " or f"{file.separator} " in header_text or header_text.endswith("\r")
     decimal_comma, found = file.separator == ";", None

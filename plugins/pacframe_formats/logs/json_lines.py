@@ -11,9 +11,9 @@ import msgspec
 import polars as pl
 
 from pacframe import Episodes, InputError
-from pacframe.limits import MAX_HISTORY_STEPS, check_limit
 from pacframe_formats.logs.assemble import assemble
 from pacframe_formats.logs.table import Table, find_columns, match_columns
+from pacframe_formats.logs.text_file import TextFile
 
 _BATCH_BYTES = 1 << 20
 _NULL = msgspec.Raw(b"null")
@@ -25,6 +25,7 @@ def read_json_lines(path: Path, columns: Mapping[str, str]) -> Episodes:
 
 
 def _table(path: Path, columns: Mapping[str, str]) -> Table:
+    TextFile(path).check_length()
     keys = _keys(path, next(_batches(path), [])[:1], 0)
     frames: list[pl.DataFrame] = []
     (decoder, wanted), rows = _decoder(keys, columns), 0
@@ -37,7 +38,6 @@ def _table(path: Path, columns: Mapping[str, str]) -> Table:
             records = list(map(decoder.decode, lines))
         frames.append(pl.DataFrame([_cells(records, f"key{at}", path) for at in wanted]))
         rows += len(records)
-        check_limit(rows, MAX_HISTORY_STEPS, f"rows in {path}")
     if not rows:
         raise InputError(f"{path} is empty.")
     headers = list(keys)

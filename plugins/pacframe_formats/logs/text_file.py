@@ -13,12 +13,13 @@ from typing import Any
 from attrs import evolve, frozen
 
 from pacframe import InputError
-from pacframe.limits import check_limit
+from pacframe.limits import MAX_HISTORY_STEPS, check_limit
 from pacframe_formats.logs.table import REQUIRED, find_columns
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # lines
 _MAX_LINE = 1 << 20  # characters
+_SHORTEST_ROW = len("1,1,1,1\n")
 _LINES_IN_A_CELL = 1_000
 _BLOCK_BYTES = 1 << 23
 
@@ -66,6 +67,15 @@ class TextFile:
                     if len(parts) > _LINES_IN_A_CELL:
                         raise csv.Error("a quote is never closed")
                 yield b"".join(parts)
+
+    def check_length(self) -> None:
+        """Counts the lines of a file that could have too many, before any of them takes memory."""
+        if self.path.suffix.lower() == ".gz" or self.path.stat().st_size > _SHORTEST_ROW * MAX_HISTORY_STEPS:
+            lines = -self.header_line
+            with self._open("rb") as file:
+                while block := file.read(_BLOCK_BYTES):
+                    lines += block.count(b"\n")
+                    check_limit(lines, MAX_HISTORY_STEPS, f"lines in {self.path}")
 
     def records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row below the header, with the line on which it begins."""
