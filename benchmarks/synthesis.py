@@ -111,8 +111,8 @@ def plot(episodes):
         color="grey",
         label="linear in H",
     )
-    axes.set(xlabel="horizon H", ylabel="real episodes", title="sticky-chain", ylim=(1e3, 1e6))
-    axes.legend(loc="upper right", fontsize="small")
+    axes.set(xlabel="horizon H", ylabel="real episodes", title="sticky-chain", ylim=(1e3, 1e7))
+    axes.legend(loc="upper left", fontsize="small")
     IMAGES.mkdir(parents=True, exist_ok=True)
     figure.savefig(IMAGES / "horizons.png", dpi=110)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -46,9 +47,14 @@ def compare(source: str, policies: tuple[str, ...], best_only: bool, as_json: bo
     from pacframe.cli.console import Progress, load_numba, print_json, working
 
     load_numba()
-    from pacframe.comparison import Ranking, comparison_run
+    from pacframe.comparison import Ranking, comparison_run, is_log
     from pacframe.running.driver import drive
 
+    last = Path(policies[-1])
+    if (last.is_file() and is_log(last)) or (Path(source).exists() and not last.exists()):
+        raise pacframe.InputError(
+            f"{policies[-1]} is no policy file. The environment or log comes first, and then the policies."
+        )
     budget = {name: keywords[name] for name in ("max_steps", "max_episodes", "max_seconds")}
     result: Result | None = None
     try:

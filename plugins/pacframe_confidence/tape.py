@@ -37,23 +37,21 @@ class Tape:
         starved = readers.dry_tapes
         before = tapes.lengths[starved].sum()
         tapes.record(played, state_memory(view, self.learned))
+        if len(played) and state["playing"] is not None:
+            readers.credit(view, state["playing"], played)
         state["episodes"] += len(played)
         readers.read(view, tapes, state["pack"], everyone=view.left.spent)
         if view.left.spent or not readers.starved.size or state["episodes"] >= state["round_ends"]:
             return self._evaluation(view, state, readers)
         # A plan rests on estimates, so after episodes that fed nobody, a starved policy plays.
-        request = refill(
-            view, readers, tapes.lengths, not self.learned and tapes.lengths[starved].sum() > before
-        )
+        may_plan = not self.learned and tapes.lengths[starved].sum() > before
+        request, state["playing"] = refill(view, readers, tapes.lengths, may_plan)
         # A learner that saw these episodes would change the memory that they are keyed by.
         return evolve(request, length=state["length"], for_learner=not self.learned)
 
     def _evaluation(self, view: View, state: State, readers: Readers) -> Evaluation:
         readers.judge(view, np.flatnonzero(readers.counts > readers.judged_at))
-        intervals, counts = readers.intervals.copy(), readers.counts
-        totals = (readers.lows[:, 1] + readers.highs[:, 1]) / 2
-        estimates = np.divide(totals, counts, out=intervals.mean(axis=1), where=counts > 0).clip(*intervals.T)
-        found = Evaluation(intervals, memory_assumption(self.learned), estimates)
+        found = Evaluation(readers.intervals.copy(), memory_assumption(self.learned), readers.estimates)
         if readers.active(view).any():
             return found
         if not self.learned:

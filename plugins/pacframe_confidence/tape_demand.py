@@ -20,8 +20,8 @@ _MOST_PLANNED_TAPES = 400
 _MOST_PLANNING_WORK = 2_000_000
 
 
-def refill(view: View, readers: Readers, lengths: Ints, may_plan: bool) -> Request:
-    """A planned tour of the shortest tapes, or else the policy that is furthest behind."""
+def refill(view: View, readers: Readers, lengths: Ints, may_plan: bool) -> tuple[Request, int | None]:
+    """A planned tour of the shortest tapes, or else the policy that is furthest behind, with its index."""
     seats = readers.starved
     if len(seats) > _SAMPLED_READERS:
         seats = seats[
@@ -31,7 +31,7 @@ def refill(view: View, readers: Readers, lengths: Ints, may_plan: bool) -> Reque
     counts, goals, played = readers.counts[starved], readers.goals[starved], view.data.episodes_played
     # Small batches waste few episodes, but each one wakes every reader.
     growth = min(
-        0.05, max(0.2 / min(len(readers.goals), len(lengths)), 0.00015 * math.sqrt(len(readers.seated)))
+        0.05, max(0.2 / min(len(readers.goals), len(lengths)), 0.00006 * math.sqrt(len(readers.seated)))
     )
     # What is wasted early on is needed later anyway.
     distance = np.diff(readers.intervals[starved]).mean() / target_width(view)
@@ -41,12 +41,12 @@ def refill(view: View, readers: Readers, lengths: Ints, may_plan: bool) -> Reque
         demand = (readers.cursors[seats, : len(lengths)] * (goals / (counts + 1))[:, np.newaxis]).max(axis=0)
         demand[dry] = np.maximum(demand[dry], lengths[dry] + 1)
         if tour := _tour(view, readers.length, lengths, demand):
-            return Request(tour, max(_LEAST_EPISODES, int(growth * played)))
-    last = int(np.where(untried, -1, counts).argmin())
+            return Request(tour, max(_LEAST_EPISODES, int(growth * played))), None
+    last = int(np.lexsort((counts, ~untried))[0])
     episodes = max(
         _LEAST_EPISODES, 0.03 * counts[last], min(0.6 * growth * played, goals[last] - counts[last])
     )
-    return Request(view.candidates[int(starved[last])], int(episodes))
+    return Request(view.candidates[int(starved[last])], int(episodes)), int(starved[last])
 
 
 def _tour(view: View, length: int, lengths: Ints, demand: Floats) -> Policy | None:

@@ -5,11 +5,12 @@ from time import monotonic
 
 import numpy as np
 
-from pacframe import State, View
+from pacframe import Episodes, State, View
 from pacframe.arrays import Bools, Floats, Ints
 from pacframe.freezing import Pack, legal_actions, masked_choice
 from pacframe_confidence import tape_kernels
-from pacframe_confidence.betting import no_moments
+from pacframe_confidence.betting import add_moments, no_moments
+from pacframe_confidence.returns import return_bounds
 from pacframe_confidence.tape_bounds import tuned_intervals
 from pacframe_confidence.tape_kernels import BETWEEN, DRY, MASKED, NONE, STEP
 from pacframe_confidence.tape_store import Tapes
@@ -18,6 +19,7 @@ from pacframe_confidence.tape_store import Tapes
 MAX_CURSORS = 1 << 25
 _STEPS_PER_CALL = 1 << 26  # between calls, Ctrl-C and the clock are heard
 _FIRST_GOAL = 16
+_OWN_SHARE = 0.1  # of δ
 
 
 def target_width(view: View) -> float:
@@ -40,6 +42,7 @@ class Readers:
             self.length: int = state["length"]
             self.entries_read = 0
             self.lows, self.highs = no_moments(count), no_moments(count)
+            self.own_lows, self.own_highs = no_moments(count), no_moments(count)
             self.goals: Floats = np.full(count, float(_FIRST_GOAL))
             self.judged_at: Floats = np.zeros(count)
             self.intervals: Floats = np.tile(view.spec.value_range(view.objective), (count, 1))
@@ -50,12 +53,20 @@ class Readers:
 
     @property
     def counts(self) -> Floats:
-        return self.lows[:, 0]
+        """Each policy's episodes: synthetic or its own, whichever are more."""
+        return np.asarray(np.maximum(self.lows[:, 0], self.own_lows[:, 0]))
+
+    @property
+    def estimates(self) -> Floats:
+        own, counts = self.own_lows[:, 0] > self.lows[:, 0], self.counts
+        totals = np.where(own, self.own_lows[:, 1] + self.own_highs[:, 1], self.lows[:, 1] + self.highs[:, 1])
+        means = np.divide(totals / 2, counts, out=self.intervals.mean(axis=1), where=counts > 0)
+        return np.asarray(means.clip(*self.intervals.T))
 
     @property
     def unknown(self) -> Floats:
         """The part of each interval that is due to episodes cut short, which more episodes do not shrink."""
-        return np.asarray((self.highs[:, 1] - self.lows[:, 1]) / np.maximum(self.counts, 1))
+        return np.asarray((self.highs[:, 1] - self.lows[:, 1]) / np.maximum(self.lows[:, 0], 1))
 
     def undecided(self, view: View) -> Bools:
         low, high = self.intervals.T
@@ -88,16 +99,24 @@ class Readers:
                 if not (everyone and (active & unheard).any()):
                     return
 
+    def credit(self, view: View, index: int, played: Episodes) -> None:
+        """Scores a policy's own real episodes. Where states seldom recur, they prove more than the tapes."""
+        least, most = return_bounds(played, view.spec, view.objective)
+        add_moments(self.own_lows[index], least)
+        add_moments(self.own_highs[index], most)
+
     def judge(self, view: View, chosen: Ints) -> None:
-        if not chosen.size:
-            return
         limits = view.spec.value_range(view.objective)
-        found = tuned_intervals(self.lows[chosen], self.highs[chosen], limits, self.radius, self.delta)
-        # The sequences hold at all times, so their intersection does. If it is empty they have failed,
-        # which δ allows for; the newer interval is then the better guess.
-        earlier = self.intervals[chosen]
-        both = np.column_stack([np.maximum(found, earlier)[:, 0], np.minimum(found, earlier)[:, 1]])
-        self.intervals[chosen] = np.where(both[:, :1] <= both[:, 1:], both, found)
+        sources = (self.lows, self.highs, 1 - _OWN_SHARE), (self.own_lows, self.own_highs, _OWN_SHARE)
+        for lows, highs, share in sources:
+            if not (rows := chosen[lows[chosen, 0] > 0]).size:
+                continue
+            found = tuned_intervals(lows[rows], highs[rows], limits, self.radius, self.delta * share)
+            # The sequences hold at all times, so their intersection does. If it is empty they have failed,
+            # which δ allows for; the newer interval is then the better guess.
+            earlier = self.intervals[rows]
+            both = np.column_stack([np.maximum(found, earlier)[:, 0], np.minimum(found, earlier)[:, 1]])
+            self.intervals[rows] = np.where(both[:, :1] <= both[:, 1:], both, found)
         self.judged_at[chosen] = self.counts[chosen]
 
     def _raise_goals(self, view: View, chosen: Ints) -> None:

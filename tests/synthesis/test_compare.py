@@ -141,3 +141,5 @@ def test_the_command(command, tmp_path):
     found = json.loads(command(*line, "--json").stdout)
     assert (found["policies"][found["best"]], found["status"]) == ("right.json", "certified")
     assert "No policy beats right.json by more than 0.05" in command(*line, "--best").stdout
+    swapped = command("compare", "left.json", "right.json", "river-swim", "--horizon", 20)
+    assert (swapped.returncode, "comes first" in swapped.stderr) == (2, True)

@@ -100,6 +100,16 @@ def test_sharing_beats_playing_one_by_one():
     assert pacframe.compare(tables, "sticky-chain", **keywords).episodes < alone.episodes / 20
 
 
+def test_states_that_seldom_recur_cost_little_more_than_one_by_one(covered):
+    model = pacframe.open_model("random-mdp", {"states": 3000, "actions": 2}, pacframe.Objective(10))
+    tables, keywords = np.random.default_rng(0).integers(2, size=(4, 3000)), {"horizon": 10, "epsilon": 0.3}
+    shared = pacframe.compare(tables, model, **keywords)
+    assert (
+        shared.episodes < 1.6 * pacframe.compare(tables, model, evaluator="monte-carlo", **keywords).episodes
+    )
+    assert covered(shared.intervals, tables, model, horizon=10)
+
+
 @pytest.mark.parametrize("budget", [{}, {"max_steps": 1501}])
 def test_policies_take_turns_when_cursors_are_scarce(random_mdp, covered, monkeypatch, budget):
     monkeypatch.setattr(tape_readers, "MAX_CURSORS", 21)
@@ -122,6 +132,7 @@ def test_resuming_equals_an_unbroken_run_and_may_tighten(random_mdp, covered, tm
     rounds = drive(comparison_run(TABLES, model, False, {"horizon": 3, "out": folder}))
     list(itertools.islice(rounds, 8))
     rounds.close()
+    assert not (folder / "certificate.json").exists()  # it would speak of the optimum
     resumed, whole = (pacframe.compare(TABLES, model, horizon=3, resume=each) for each in (folder, None))
     assert resumed.to_json() == whole.to_json()
     tighter = pacframe.compare(TABLES, model, horizon=3, epsilon=0.02, resume=folder)
