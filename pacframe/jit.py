@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,6 +11,14 @@ from numba.core import event
 __all__ = ["borrowing", "inlined", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _ignoring_os_errors(save: Callable[..., None]) -> Callable[..., None]:
+    def attempt(*arguments: Any) -> None:
+        with suppress(OSError):
+            save(*arguments)
+
+    return attempt
 
 
 def _compiled(function: Function, **options: bool) -> Function:
@@ -27,6 +36,8 @@ def _compiled(function: Function, **options: bool) -> Function:
         return for_types(plain, keywords)
 
     dispatcher.get_call_template = for_plain_integers
+    # On a full disk the code just compiled still runs; it is only not kept.
+    dispatcher._cache.save_overload = _ignoring_os_errors(dispatcher._cache.save_overload)
     return cast(Function, dispatcher)
 
 

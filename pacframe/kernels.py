@@ -6,7 +6,7 @@ An automaton reaches a kernel as `table` (see `pack`) and `cuts`, its reward cla
 import numpy as np
 
 from pacframe.arrays import ANY, END, LOST, MISSING, Bools, Floats, Ints
-from pacframe.jit import inlined, kernel
+from pacframe.jit import borrowing, inlined, kernel
 
 __all__ = ["begin", "follow", "reward_class", "slot_of"]
 
@@ -68,18 +68,24 @@ def begin(table: Ints, observation: int) -> int:
     return int(table[_HEADER + observation]) if 0 <= observation < table[_OBSERVATIONS] else LOST
 
 
+@borrowing
+def _edge_target(table: Ints, cuts: Floats, memory: int, action: int, observation: int, reward: float) -> int:
+    for wildcards in range(3):
+        paid = reward_class(cuts, reward) if wildcards == 0 else ANY
+        key = _edge_key(table, memory, action if wildcards < 2 else ANY, observation, paid)
+        position = _edge_position(table, key)
+        if table[position] == key:
+            return int(table[position + 1])
+    return int(table[_HEADER + table[_OBSERVATIONS] + observation])
+
+
 @inlined
 def follow(table: Ints, cuts: Floats, memory: int, action: int, observation: int, reward: float) -> int:
     """The memory after one step: the most specific edge that matches, else the observation's default."""
     if not 0 <= observation < table[_OBSERVATIONS]:
         return LOST
     if table[_SLOTS] and memory >= 0:
-        for wildcards in range(3):
-            paid = reward_class(cuts, reward) if wildcards == 0 else ANY
-            key = _edge_key(table, memory, action if wildcards < 2 else ANY, observation, paid)
-            position = _edge_position(table, key)
-            if table[position] == key:
-                return int(table[position + 1])
+        return _edge_target(table, cuts, memory, action, observation, reward)
     return int(table[_HEADER + table[_OBSERVATIONS] + observation])
 
 
@@ -119,7 +125,7 @@ def advance_to_gaps(
             positions[episode] += 1
 
 
-@kernel
+@borrowing
 def tally(
     table: Ints,
     cuts: Floats,

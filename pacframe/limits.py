@@ -16,12 +16,12 @@ MAX_MODEL_FILE_BYTES = 200_000_000
 MAX_LOG_FILE_BYTES = 4_000_000_000
 
 
-def check_limit(count: float, limit: int, what: str) -> None:
+def check_limit(count: float, limit: float, what: str) -> None:
     if count > limit:
         raise LimitError(f"{count:,.0f} {what} is past pacframe's limit of {limit:,}.")
 
 
-def check_file(path: Path, limit: int = MAX_MODEL_FILE_BYTES) -> None:
+def check_file(path: Path, limit: float = MAX_MODEL_FILE_BYTES) -> None:
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
     check_limit(path.stat().st_size, limit, f"bytes in {path}")

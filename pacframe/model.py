@@ -11,7 +11,7 @@ import numpy as np
 from attrs import field, frozen
 
 from pacframe.arrays import ANY, LOST, Bools, Floats, Ints, as_codes, as_floats, as_offsets, segment_sums
-from pacframe.automaton import Automaton
+from pacframe.automaton import MAX_REWARD_VALUES, Automaton
 from pacframe.display import Displayable
 from pacframe.errors import InputError
 from pacframe.labels import Labels, as_labels
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from pacframe.building.transitions import Transition
     from pacframe.counts import Counts
     from pacframe.episodes import Episodes
-
-_MAX_DECLARED_REWARDS = 16
 
 
 @frozen(eq=False)
@@ -227,7 +225,7 @@ class Model(Displayable):
             markov=self.markov,
             reward_range=(values[0], values[-1]),
             return_range=self.return_range,
-            reward_values=tuple(values.tolist()) if len(values) <= _MAX_DECLARED_REWARDS else None,
+            reward_values=tuple(values.tolist()) if len(values) <= MAX_REWARD_VALUES else None,
             pays_at_end=not outcomes.reward[outcomes.successor >= 0].any(),
             goal=self.goal,
             name="model",

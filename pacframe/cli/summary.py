@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import click
 
 from pacframe.cli.console import print_rows, printable
+from pacframe.model import Model, Outcomes
 from pacframe.result import Result
 
 _LISTED_STATES = 24
@@ -17,7 +18,7 @@ def print_summary(result: Result, out: str | None) -> None:
     colour = {"certified": "green", "converged": "cyan", "incomplete": "yellow"}[found.status]
     click.echo(f"{click.style(found.status, fg=colour, bold=True)}: {printable(found.verdict)}")
     print_rows(_rows(result, out))
-    if result.model.memory is not None and not result.model.memory.is_markov:
+    if result.rounds and result.model.memory is not None and not result.model.memory.is_markov:
         _print_automaton(result)
 
 
@@ -62,33 +63,42 @@ def _rows(result: Result, out: str | None) -> Iterator[tuple[str, object]]:
 
 
 def _print_automaton(result: Result) -> None:
-    """The states that the policy visits, in the order that it meets them, each with the action's outcomes."""
+    """The states that the policy visits, in the order that it meets them, each with its action's outcomes."""
     model, policy = result.model, result.policy
-    outcomes, actions = model.outcomes, len(model.actions)
+    outcomes, start = model.outcomes, model.start
+    click.echo("\nThe learned automaton, along the policy:")
+    _print_edges("start", model, start, range(len(start.successor)))
     # The policy may come from an earlier round, with another memory, so the two are followed side by side.
-    firsts = zip(model.start.successor.tolist(), model.start.observation.tolist(), strict=True)
+    firsts = zip(start.successor.tolist(), start.observation.tolist(), strict=True)
     queue = [(state, policy.start(model.observations[seen]), 0) for state, seen in firsts]
     listed: set[int] = set()
-    click.echo("\nThe learned automaton, along the policy (state: action → observation, chance, next state):")
     for state, memory, step in queue:
         if state in listed or step == result.certificate.horizon:
             continue
         if len(listed) == _LISTED_STATES:
-            click.echo("  … `pacframe report` draws the rest.")
+            click.echo("  … `pacframe report` shows more.")
             break
         listed.add(state)
         action = policy.action(memory, step)
-        row = state * actions + model.actions.code(action)
-        edges = sorted(
-            range(outcomes.offsets[row], outcomes.offsets[row + 1]), key=lambda at: -outcomes.probability[at]
-        )
-        parts = []
+        row = state * len(model.actions) + model.actions.code(action)
+        edges = range(outcomes.offsets[row], outcomes.offsets[row + 1])
+        _print_edges(f"in {model.states[state]}, play {action}", model, outcomes, edges)
         for at in edges:
-            seen, target = model.observations[outcomes.observation[at]], int(outcomes.successor[at])
-            parts.append(
-                f"{seen} {outcomes.probability[at]:.2f} {model.states[target] if target >= 0 else 'end'}"
-            )
-            if target >= 0:
-                queue.append((target, policy.advance(memory, action, seen, outcomes.reward[at]), step + 1))
-        shown = " | ".join(parts[:_LISTED_EDGES] + ["…"] * (len(parts) > _LISTED_EDGES)) or "no data"
-        click.echo(printable(f"  {model.states[state]!s:>3}: {action} → {shown}"))
+            if outcomes.successor[at] >= 0:
+                held = policy.advance(
+                    memory, action, model.observations[outcomes.observation[at]], outcomes.reward[at]
+                )
+                queue.append((int(outcomes.successor[at]), held, step + 1))
+
+
+def _print_edges(title: str, model: Model, outcomes: Outcomes, edges: range) -> None:
+    parts = []
+    for at in sorted(edges, key=lambda at: -outcomes.probability[at])[:_LISTED_EDGES]:
+        target, paid = int(outcomes.successor[at]), outcomes.reward[at]
+        seen = f"{model.observations[outcomes.observation[at]]}{f' (reward {paid:.3g})' if paid else ''}"
+        parts.append(
+            f"{outcomes.probability[at]:.0%} {seen} → {model.states[target] if target >= 0 else 'end'}"
+        )
+    click.echo(
+        printable(f"  {title}: {' | '.join(parts + ['…'] * (len(edges) > _LISTED_EDGES)) or 'no data'}")
+    )

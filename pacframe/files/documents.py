@@ -1,6 +1,7 @@
 """Versioned JSON documents, checked against a schema as they are read."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from pacframe.errors import InputError, LimitError
 from pacframe.limits import MAX_MODEL_FILE_BYTES, check_file, check_limit
 
 VERSION = 1
+RUN = "run.json"
 MAX_JSON_VALUES = 15_000_000
 Schema = TypeVar("Schema", bound="Document")
 
@@ -73,11 +75,14 @@ def check_version(version: int, path: Path) -> None:
 
 
 def read_document(path: Path, kind: str, schema: type[Schema]) -> Schema:
-    check_file(path)
+    # Whatever a run has saved must open again, so the size limits are for other files.
+    saved_by_run = path.with_name(RUN).is_file()
+    check_file(path, math.inf if saved_by_run else MAX_MODEL_FILE_BYTES)
     try:
         content = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         # Each value becomes an object, so a short file of tiny values can need more memory than a long one.
-        check_limit(sum(map(content.count, b",[{")), MAX_JSON_VALUES, f"values in {path}")
+        if not saved_by_run:
+            check_limit(sum(map(content.count, b",[{")), MAX_JSON_VALUES, f"values in {path}")
         header = msgspec.json.decode(content, type=_Header, strict=False)
         if header.format not in (None, f"pacframe-{kind}"):
             raise InputError(f"{path} is a {header.format} file, not a {kind}.")

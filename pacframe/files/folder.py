@@ -12,7 +12,7 @@ from attrs import define, field
 from pacframe.episodes import Episodes
 from pacframe.errors import InputError
 from pacframe.files.atomic import write_files
-from pacframe.files.documents import VERSION, Document, check_version, document_bytes, read_document
+from pacframe.files.documents import RUN, VERSION, Document, check_version, document_bytes, read_document
 from pacframe.files.journal import Journal
 from pacframe.files.model import load_model, model_bytes
 from pacframe.files.policy import load_policy, policy_bytes
@@ -21,7 +21,7 @@ from pacframe.labels import label_from_json, label_to_json
 from pacframe.result import Certificate, Result, Round, Status
 from pacframe.sources import write_log
 
-POLICY, MODEL, CERTIFICATE, RUN = "policy.json", "model.json", "certificate.json", "run.json"
+POLICY, MODEL, CERTIFICATE = "policy.json", "model.json", "certificate.json"
 CHECKPOINT, JOURNAL, EPISODES, LOCK = "checkpoint.npz", "journal.jsonl", "episodes.csv", ".lock"
 _BOUNDS = {
     "lower": -math.inf,

@@ -2,14 +2,16 @@
 
 from contextlib import suppress
 
-from attrs import field, frozen, validators
+from attrs import evolve, field, frozen, validators
 
 import pacframe
-from pacframe import Candidates, Counts, InputError, Planner, Policy, View
+from pacframe import END, Candidates, Counts, InputError, Model, Objective, Planner, Policy, View
 from pacframe_confidence.caps import Caps, state_share, with_observed_range
 from pacframe_confidence.sets import Sets
 
-_TOLERANCE = 0.01  # of ε
+# Shares of ε.
+_TOLERANCE = 0.01
+_HURRY = 1e-6
 
 
 @frozen
@@ -22,7 +24,7 @@ class Greedy:
 
     def propose(self, view: View, planner: Planner) -> Candidates:
         model, objective, epsilon = view.model, view.objective, view.task.epsilon
-        plan = planner.plan(model, objective, _TOLERANCE * epsilon)
+        plan = planner.plan(_in_a_hurry(model, objective, epsilon), objective, _TOLERANCE * epsilon)
         best = model.start_value(plan.values)
         incumbent = view.previous.candidate if view.previous and self.keep else None
         if incumbent is not None and incumbent.automaton.fingerprint == plan.policy.automaton.fingerprint:
@@ -33,6 +35,19 @@ class Greedy:
                 if worth >= best - self.keep * epsilon:
                     return Candidates.of([incumbent], [worth])
         return Candidates.of([plan.policy], [best])
+
+
+def _in_a_hurry(model: Model, objective: Objective, epsilon: float) -> Model:
+    """Charges each step a trifle, so that of two equally good ways to a goal the plan takes the shorter.
+
+    Otherwise it may dawdle until the horizon, and stake everything on the model being exact.
+    """
+    outcomes = model.outcomes
+    if objective.horizon is None or (outcomes.successor != END).all():
+        return model
+    return evolve(
+        model, dynamics=evolve(outcomes, reward=outcomes.reward - _HURRY * epsilon / objective.horizon)
+    )
 
 
 @frozen
@@ -53,7 +68,7 @@ class Pessimistic:
             view.delta * state_share(counts, spec) / counts.shape[1],
         )
         # Where the data are too thin to tell actions apart pessimistically, the estimates decide.
-        estimated = pacframe.Model.from_counts(counts)
+        estimated = Model.from_counts(counts)
         preferred = planner.plan(estimated, objective, tolerance).policy
         actions = sets.optimum(estimated.available, objective, -1.0, tolerance, preferred)[1]
         policy = Policy.from_steps(automaton, actions, fallback=int(counts.visits.sum(axis=0).argmax()))

@@ -11,6 +11,7 @@ import gymnasium
 from gymnasium import spaces, wrappers
 
 from pacframe import InputError, Labels, Objective, Spec
+from pacframe.automaton import MAX_REWARD_VALUES
 from pacframe.components import literal
 from pacframe.labels import freeze
 from pacframe.limits import MAX_ACTIONS, check_limit
@@ -20,7 +21,6 @@ Env = gymnasium.Env[Any, Any]
 
 MAX_DECLARED_OBSERVATIONS = 20_000
 MAX_OBSERVATION_ENTRIES = 10_000  # every distinct observation is kept whole, which images would not allow
-_MAX_DECLARED_REWARDS = 16
 _BOOKKEEPERS = wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker
 _STEPS_THAT_KEEP_REWARDS = {
     kind.step
@@ -170,7 +170,7 @@ def _spec(env: Env, name: str, notes: tuple[str, ...]) -> Spec:
         _labels(env.action_space),
         _labels(env.observation_space) if listed else None,
         reward_range=(rewards[0], rewards[-1]) if rewards else None,
-        reward_values=rewards if 0 < len(rewards) <= _MAX_DECLARED_REWARDS else None,
+        reward_values=rewards if 0 < len(rewards) <= MAX_REWARD_VALUES else None,
         time_limit=min(limits, default=None),
         seeded=not (registered and registered.nondeterministic),
         name=name,

@@ -25,5 +25,4 @@ def pacframe_recipes() -> Iterator[Recipe]:
         checks=("markov-check",),
         needs={Need.LIVE, Need.OPTIMUM},
         rank=20,
-        reserve=0.05,
     )

@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import pytest
 from attrs import evolve
@@ -48,6 +49,24 @@ def test_real_systems_are_solved_as_black_boxes(shared_models, name, goal, horiz
     result = pacframe.learn(model, horizon=horizon, max_steps=steps)
     assert loss(result, model, horizon=horizon) <= 0.02
     assert result.witness
+
+
+@pytest.mark.parametrize(
+    ("package", "name", "keywords", "worth"),
+    [
+        ("popgym", "popgym-RepeatFirstEasy-v0", {"horizon": 51, "reward_range": (-1 / 51, 1 / 51)}, 1.0),
+        ("minigrid", "MiniGrid-Empty-5x5-v0", {"horizon": 20, "return_range": (0, 1)}, 0.955),
+    ],
+)
+def test_third_party_environments_are_solved(package, name, keywords, worth):
+    pytest.importorskip(package, reason=f"{package} is not installed")
+    agent = pacframe.learn(f"gym:{package}:{name}", max_steps=10_000, **keywords).policy.agent()
+    environment = gymnasium.make(name)
+    action, total, ended = agent.reset(environment.reset(seed=1)[0]), 0.0, False
+    while not ended and agent.steps < keywords["horizon"]:
+        observation, reward, ended, _, _ = environment.step(action)
+        action, total = agent.step(observation, reward), total + reward
+    assert total == pytest.approx(worth)
 
 
 def test_a_markov_environment_costs_little_more_undeclared():
