@@ -19,7 +19,7 @@ import numpy as np
 
 from pacframe.errors import InputError, PacframeError, unknown_name
 from pacframe.registry import KINDS, default_registry
-from pacframe.vocabulary import Need
+from pacframe.vocabulary import Need, as_words
 
 # The method that makes an object a component of each kind.
 METHODS = {
@@ -112,17 +112,15 @@ def option_type(target: Any, option: inspect.Parameter) -> Any:
         return Any
 
 
-def listed(component: Any, attribute: str) -> frozenset[str]:
-    """A component's `needs` or `provides`, which may also be a single one."""
-    words = getattr(component, attribute, ())
-    return frozenset([words] if isinstance(words, str) else words)
-
-
 def needs_of(kind: str, component: Any) -> frozenset[str]:
     """A learner that does not say gets whole episodes; one that reads only counts says `needs = ()`."""
     if kind == "learner" and not hasattr(component, "needs"):
         return frozenset({Need.HISTORIES})
-    return listed(component, "needs")
+    return as_words(getattr(component, "needs", ()))
+
+
+def provided_by(component: Any) -> frozenset[str]:
+    return as_words(getattr(component, "provides", ()))
 
 
 def literal(value: Any) -> Any:

@@ -58,10 +58,14 @@ def summarised(value: Any) -> Any:
         return str(value)
     if isinstance(value, bool | int | float | str | None):
         return value
-    if isinstance(value, list | tuple) and len(value) <= _LONGEST_LISTED:
-        return [summarised(item) for item in value]
-    size = f" of {len(value):,}" if isinstance(value, list | tuple | Mapping) else ""
-    return f"<{_type_name(value)}{size} {digest(value)}>"
+    if not isinstance(value, list | tuple | Mapping):
+        return f"<{_type_name(value)} {digest(value)}>"
+    if len(value) <= _LONGEST_LISTED:
+        if not isinstance(value, Mapping):
+            return [summarised(item) for item in value]
+        if all(type(key) is str for key in value):
+            return {key: summarised(value[key]) for key in sorted(value)}
+    return f"<{_type_name(value)} of {len(value):,} {digest(value)}>"
 
 
 def _hash(*parts: bytes) -> bytes:

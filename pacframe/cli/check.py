@@ -37,8 +37,8 @@ def check(name: str, kind: str | None, as_json: bool, **keywords: Any) -> int:
     from pacframe.testing.kinds import kinds_of
 
     with working():
-        kinds = [kind] if kind else kinds_of(name)
         settings = {key.rpartition(".")[2]: value for key, value in keywords["options"].items()}
+        kinds = [kind] if kind else kinds_of(name, settings)
         partners = dict(keywords["partners"])
         rows = [_outcome(each) for kind in kinds for each in checks(kind, name, settings, partners=partners)]
     verdicts = [row["outcome"] for row in rows]

@@ -12,13 +12,13 @@ from attrs import field, frozen
 from pacframe.components import (
     checked_options,
     is_factory,
-    listed,
     locate,
     make,
     name_of,
     names_a_file,
     needs_of,
     options_of,
+    provided_by,
     read_source,
 )
 from pacframe.digests import summarised
@@ -161,6 +161,8 @@ def select(choices: Choices, offered: frozenset[str]) -> Lineup:
         lineup = _assemble(recipe, choices, offered)
         if not (unmet := _unmet(lineup, offered)):
             _refuse_unused(choices.options, lineup)
+            if "evaluator" in choices.slots:
+                _refuse_endless(lineup, offered)
             return lineup
         refusals.append(unmet)
     if not refusals:
@@ -206,7 +208,7 @@ def _assemble(recipe: Recipe, choices: Choices, offered: frozenset[str]) -> Line
 
 def _unmet(lineup: Lineup, offered: frozenset[str]) -> list[str]:
     members = lineup.members.values()
-    provided = offered.union(*(listed(member.component, "provides") for member in members))
+    provided = offered.union(*(provided_by(member.component) for member in members))
     needy = {f"The {member.kind.replace('_', ' ')} {member.name!r}": member.needs for member in members}
     needy[f"The recipe {lineup.recipe.name!r}"] = lineup.recipe.needs
     return [
@@ -214,6 +216,17 @@ def _unmet(lineup: Lineup, offered: frozenset[str]) -> list[str]:
         for who, needs in needy.items()
         if needs - provided
     ]
+
+
+def _refuse_endless(lineup: Lineup, offered: frozenset[str]) -> None:
+    """The gap closes only under a bound on the optimum: an optimistic one, or a fixed class's slack."""
+    provided = offered.union(*(provided_by(member.component) for member in lineup.members.values()))
+    stops = {Need.LOG, Need.COMPARISON, Need.BUDGET, Need.OPTIMISTIC_POLICY, Need.FIXED_CANDIDATES}
+    if not provided & stops:
+        raise InputError(
+            f"Without {Need.OPTIMISTIC_POLICY}, this run might never stop. "
+            f"Add such an evaluator, or give {Need.BUDGET}."
+        )
 
 
 def _refuse_unused(options: Mapping[str, Any], lineup: Lineup) -> None:

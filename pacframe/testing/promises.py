@@ -9,7 +9,7 @@ from unittest import SkipTest
 
 from attrs import evolve
 
-from pacframe.components import listed
+from pacframe.components import provided_by
 from pacframe.digests import digest
 from pacframe.errors import InputError
 from pacframe.model import Model
@@ -48,7 +48,7 @@ def _granted(assumes: frozenset[str], problem: Problem) -> bool:
 
 
 def _provides(subject: Subject, need: Need) -> None:
-    if need not in listed(subject.fresh(), "provides"):
+    if need not in provided_by(subject.fresh()):
         raise SkipTest(f"It does not claim to provide {need}.")
 
 

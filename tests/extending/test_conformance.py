@@ -1,4 +1,4 @@
-"""Every first-party component, and the example plugin, passes the kit that strangers get."""
+"""Every first-party component passes the kit that strangers get."""
 
 import json
 
@@ -34,10 +34,10 @@ def test_checks_are_pytest_parameters(check):
     check()
 
 
-def test_alergia_conforms_and_learns_a_memory(site, cli):
+def test_alergia_learns_a_memory(site, cli):
+    """docs/plugins.md puts it through the kit."""
     pytest.importorskip("aalpy")
     site.install(ROOT / "docs" / "examples" / "alergia")
-    assert cli("check", "alergia").status == 0
     done = cli(
         "learn",
         "t-maze",
@@ -59,6 +59,8 @@ def test_alergia_conforms_and_learns_a_memory(site, cli):
     [
         (["greedyy"], "Did you mean 'greedy'"),
         (["absent.py:Thing"], "absent.py: No such file"),
+        (["absent.py"], "absent.py:Name"),
+        (["memory"], "is a recipe"),
         (["greedy", "--set", "keep=2"], "keep"),
         (["greedy", "--kind", "planner"], "Unknown planner 'greedy'"),
         (["river-swim", "--set", "length=2"], "Unknown option of river-swim"),
@@ -68,3 +70,16 @@ def test_check_refuses_bad_input(cli, arguments, message):
     done = cli("check", *arguments)
     assert (done.status, done.out) == (2, "")
     assert message in done.err
+
+
+def test_the_kind_of_a_class_or_a_factory_in_a_file_is_found(cli, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import pacframe\n"
+        "def factory(k=2): return pacframe.make('learner', 'window', {'k': k})\n"
+        "class Typed:\n"
+        "    def advance(self, view, state, played) -> pacframe.Phase: return pacframe.Phase()\n"
+        "class Untyped:\n    def advance(self, view, state, played): ...\n"
+    )
+    assert "as learner: 7 passed" in cli("check", "mine.py:factory", "--set", "k=1").out
+    assert "as explorer: 6 passed" in cli("check", "mine.py:Typed").out
+    assert "--kind" in cli("check", "mine.py:Untyped").err

@@ -54,3 +54,9 @@ def test_a_pair_runs_or_is_refused_with_a_reason(slots):
 def test_a_refusal_names_the_component_and_what_it_lacks():
     with pytest.raises(pacframe.InputError, match="The evaluator 'baseline' needs a log"):
         pacframe.iterate("river-swim", horizon=3, evaluator="baseline")
+
+
+def test_evaluators_that_could_never_close_the_gap_need_a_budget():
+    with pytest.raises(pacframe.InputError, match="might never stop"):
+        pacframe.iterate("enemy-grid", horizon=3, evaluator="monte-carlo")
+    pacframe.iterate("river-swim", horizon=3, evaluator=["monte-carlo", "confidence-set"]).close()
