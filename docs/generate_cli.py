@@ -35,7 +35,8 @@ def sections(parent: click.Context) -> Iterator[str]:
         records = filter(None, (option.get_help_record(context) for option in options))
         rows = [f"| `{_cell(option)}` | {_cell(meaning)} |" for option, meaning in records]
         yield f"## {context.command_path}\n"
-        yield f"```text\n{' '.join([context.command_path, *command.collect_usage_pieces(context)])}\n```\n"
+        pieces = [piece for each in command.params for piece in each.get_usage_pieces(context)]
+        yield f"```text\n{' '.join([context.command_path, '[OPTIONS]', *pieces])}\n```\n"
         yield inspect.cleandoc(command.help or "").replace("\b\n", "") + "\n"
         yield "\n".join(["| option | meaning |", "| --- | --- |", *rows, ""])
         yield from sections(context)
