@@ -5,25 +5,31 @@ import math
 import numpy as np
 
 from pacframe.arrays import Ints
-from pacframe.jit import kernel
-from pacframe_memory.corpus import SEPARATOR, Text
+from pacframe.jit import borrowing, kernel
+from pacframe_memory.corpus import Text
 from pacframe_memory.evidence import Fit
-from pacframe_memory.rerouting import Undo, reroute
+from pacframe_memory.rerouting import Undo, hopeless, reroute
 from pacframe_memory.splitting import best_lag, copy_paths, free_state, two_sides
 
 _WORTHWHILE = 0.05
-# How far ahead a split looks: from the first observation, and from any other edge.
+# How far ahead a split looks: from an episode's first two observations, and from any other edge.
 _START_REACH, _REACH = 512, 32
-_FEW_STATES = 64
+_FEW_STATES = 64  # with more, an edge only tries the states that its observation already leads to
 
 
-@kernel
-def _visits(fit: Fit, state: int, found: Ints) -> Ints:
+@borrowing
+def _find_visits(fit: Fit, state: int, visits: Ints) -> int:
     count = 0
     for at in range(len(fit.state)):
-        found[count] = at
-        count += fit.state[at] == state
-    return found[:count]
+        if fit.state[at] == state:
+            visits[count], count = at, count + 1
+    return count
+
+
+@borrowing
+def _list_edge(undo: Undo, index: int, source: int, symbol: int, target: int) -> int:
+    undo.edges[index, 0], undo.edges[index, 1], undo.edges[index, 2] = source, symbol, target
+    return index + 1
 
 
 @kernel
@@ -35,14 +41,17 @@ def _best_move(
     best, choice = _WORTHWHILE, 0
     fresh = 0 if merged else free_state(fit, 0)
     for target in range(1, len(fit.incoming)):
-        familiar = merged or size <= _FEW_STATES or fit.entries[target, text.observation[symbol]] > 0
-        suitable = fit.incoming[target] > 0 and fit.kind[target] == text.kind[symbol] and familiar
-        if target == fresh or (suitable and target != current):
-            gain = reroute(text, fit, undo, uses, edges, target, merged, size, math.inf)
-            if gain > best:
-                best, choice = gain, target
+        if target != fresh:
+            if not fit.incoming[target] or target == current or fit.kind[target] != text.kind[symbol]:
+                continue
+            familiar = merged or size <= _FEW_STATES or fit.entries[target, text.observation[symbol]] > 0
+            if not familiar or hopeless(text, fit, uses, target):
+                continue
+        gain = reroute(text, fit, undo, uses, edges, target, merged, size, math.inf)
+        if gain > best:
+            best, choice = gain, target
     if not choice and reach and fresh:
-        lag, goal = best_lag(text, fit, uses, reach, scratch)
+        lag, goal = best_lag(text, fit, uses, reach, reach == _REACH, scratch)
         choice = copy_paths(text, fit, uses, lag, goal) if goal else 0
     gain = reroute(text, fit, undo, uses, edges, choice, merged, size, _WORTHWHILE) if choice else 0.0
     return gain if gain > _WORTHWHILE else 0.0
@@ -57,12 +66,8 @@ def _merge_or_divide(
     for index in range(len(visits)):
         uses[index] = at = visits[index] - 1
         if not edge_of[fit.state[at], text.symbol[at]]:
-            undo.edges[edges, 0], undo.edges[edges, 1], undo.edges[edges, 2] = (
-                fit.state[at],
-                text.symbol[at],
-                state,
-            )
-            edge_of[fit.state[at], text.symbol[at]] = edges = edges + 1
+            edges = _list_edge(undo, edges, fit.state[at], text.symbol[at], state)
+            edge_of[fit.state[at], text.symbol[at]] = edges
     side, leaving, count = two_sides(text, fit, visits, edge_of, edges), np.empty(len(visits), np.int32), 0
     for at in uses[: len(visits)]:
         if side[edge_of[fit.state[at], text.symbol[at]] - 1]:
@@ -75,58 +80,59 @@ def _merge_or_divide(
     kept = 0
     for edge in range(edges):
         if side[edge]:
-            undo.edges[kept, 0], undo.edges[kept, 1], kept = (
-                undo.edges[edge, 0],
-                undo.edges[edge, 1],
-                kept + 1,
-            )
+            kept = _list_edge(undo, kept, undo.edges[edge, 0], undo.edges[edge, 1], state)
     return _best_move(text, fit, undo, leaving[:count], kept, 0, size, scratch, 0)
+
+
+@kernel
+def _move_edge(
+    text: Text,
+    fit: Fit,
+    undo: Undo,
+    visits: Ints,
+    uses: Ints,
+    symbol: int,
+    end: int,
+    size: int,
+    scratch: Fit,
+    reach: int,
+) -> float:
+    """Moves a state's edge for `symbol`, with those up to `end` that have the same target."""
+    state = fit.state[visits[0]]
+    target, edges, count = fit.target[state, symbol], 0, 0
+    for other in range(symbol, end):
+        if fit.counts[state, other] and fit.target[state, other] == target:
+            edges = _list_edge(undo, edges, state, other, target)
+    if not edges or (edges == 1 and end > symbol + 1):
+        return 0.0
+    for at in visits:
+        if symbol <= text.symbol[at] < end and fit.target[state, text.symbol[at]] == target:
+            uses[count], count = at, count + 1
+    return _best_move(text, fit, undo, uses[:count], edges, 0, size, scratch, reach)
 
 
 @kernel
 def repair(text: Text, fit: Fit, undo: Undo, scratch: Fit, size: int, look_ahead: bool) -> float:
     """Returns the evidence gained."""
-    found, uses = np.empty(len(fit.state) + 1, np.int32), np.empty(len(fit.state), np.int32)
-    total, symbols = 0.0, len(text.action)
+    visits, uses = np.empty(len(fit.state), np.int32), np.empty(len(fit.state), np.int32)
+    total = 0.0
     for state in range(len(fit.incoming)):
-        if state and not fit.incoming[state]:
+        count = _find_visits(fit, state, visits) if fit.incoming[state] or not state else 0
+        if not count:
             continue
-        visits = _visits(fit, state, found)
-        if state and len(visits):
-            total += _merge_or_divide(text, fit, undo, visits, uses, size, scratch)
-            visits = _visits(fit, state, found)
-        reach = 0 if not look_ahead else _REACH if state else _START_REACH
-        for symbol in range(symbols):
-            # The edges with one observation and one target move together first, and then each alone.
-            for together in (True, False):
-                if not fit.counts[state, symbol] or text.observation[symbol] < 0:
+        gain = _merge_or_divide(text, fit, undo, visits[:count], uses, size, scratch) if state else 0.0
+        total, stale = total + gain, gain > 0
+        early = not state or (not fit.state[visits[0] - 1] and count <= fit.totals[0, -1])
+        reach = 0 if not look_ahead else _START_REACH if early else _REACH
+        for symbol in range(len(text.action)):
+            # The edges with one observation move together first, and then each alone.
+            for end in (np.int64(text.end_sibling[symbol]), symbol + 1):
+                if fit.counts[state, symbol] and text.observation[symbol] >= 0:
+                    count = _find_visits(fit, state, visits) if stale else count
+                    gain = _move_edge(
+                        text, fit, undo, visits[:count], uses, symbol, end, size, scratch, reach
+                    )
+                    total, stale = total + gain, gain > 0
+                if text.end_sibling[symbol] == symbol + 1:
                     break
-                edges, target, leads = 0, fit.target[state, symbol], True
-                for other in range(text.first_sibling[symbol], text.end_sibling[symbol]):
-                    if (
-                        fit.counts[state, other]
-                        and fit.target[state, other] == target
-                        and (together or other == symbol)
-                    ):
-                        undo.edges[edges, 0], undo.edges[edges, 1], undo.edges[edges, 2] = (
-                            state,
-                            other,
-                            target,
-                        )
-                        edges, leads = edges + 1, leads and other >= symbol
-                if together and (edges == 1 or not leads):
-                    continue
-                count, highest = 0, undo.edges[edges - 1, 1]
-                for at in visits:
-                    taken = text.symbol[at]
-                    if (
-                        taken != SEPARATOR
-                        and symbol <= taken <= highest
-                        and fit.target[state, taken] == target
-                    ):
-                        uses[count], count = at, count + 1
-                gain = _best_move(text, fit, undo, uses[:count], edges, 0, size, scratch, reach)
-                if gain:
-                    total += gain
-                    visits = _visits(fit, state, found)
     return total

@@ -13,7 +13,9 @@ from pacframe.jit import borrowing
 from pacframe_memory.corpus import SEPARATOR, Text
 from pacframe_memory.evidence import Fit, add_step, link, remove_step
 
-_HOPELESS = 20.0
+_HOPELESS = 20.0  # a loss of evidence from which a move does not recover
+_HOPELESS_ODDS = math.exp(-_HOPELESS)
+_GLANCED_STEPS = 4096
 _CHECK_EVERY = 8  # steps; also keeps a product of probabilities from underflowing
 
 
@@ -34,6 +36,24 @@ def _point(text: Text, fit: Fit, source: int, symbol: int, target: int, size: in
     lost = link(text, fit, source, symbol, fit.target[source, symbol], -1, size)
     fit.target[source, symbol] = target
     return link(text, fit, source, symbol, target, 1, size) - lost
+
+
+@borrowing
+def hopeless(text: Text, fit: Fit, uses: Ints, target: int) -> bool:
+    """Whether `target` predicts the first steps after `uses` far worse. It changes nothing, so it is quick."""
+    odds, compared = 1.0, 0
+    for use in uses[::-1]:  # the latest episodes are the longest
+        at, state = use + 1, target
+        while state and state != fit.state[at] and text.symbol[at] != SEPARATOR:
+            symbol, old, guess = text.symbol[at], fit.state[at], text.guess[at]
+            action = text.action[symbol]
+            if fit.totals[state, action]:
+                odds *= (fit.counts[state, symbol] + guess) * fit.totals[old, action]
+                odds /= (fit.counts[old, symbol] - 1 + guess) * (fit.totals[state, action] + 1)
+            at, state, compared = at + 1, fit.target[state, symbol], compared + 1
+            if not _HOPELESS_ODDS < odds < 1 / _HOPELESS_ODDS or compared > _GLANCED_STEPS:
+                return odds < _HOPELESS_ODDS
+    return False
 
 
 @borrowing

@@ -50,11 +50,12 @@ def two_sides(text: Text, fit: Fit, visits: Ints, edge_of: Ints, edges: int) -> 
 
 
 @kernel
-def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, scratch: Fit) -> tuple[int, int]:
+def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, thinning: bool, scratch: Fit) -> tuple[int, int]:
     """The lag and state at which the histories through `uses` differ most from that state's other visits.
 
     That finds memory which pays off only later, such as a cue at the far end of a corridor. The state is 0 if
-    they differ nowhere. `scratch` is an empty fit, and is left empty.
+    they differ nowhere. With `thinning`, later lags look at fewer histories. `scratch` is an empty fit, and
+    is left empty.
     """
     stride = 1 + len(uses) // _MOST_USES
     positions = uses[::stride].copy()
@@ -62,7 +63,9 @@ def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, scratch: Fit) -> tupl
     gains = np.zeros(len(fit.incoming))
     for lag in range(reach):
         kept = 0
-        for index in range(min(alive, max(_FEWEST_USES, 4 * len(positions) // (lag + 1)))):
+        for index in range(
+            min(alive, max(_FEWEST_USES, 4 * len(positions) // (lag + 1))) if thinning else alive
+        ):
             if text.symbol[positions[index] + 1] != SEPARATOR:
                 positions[kept], kept = positions[index] + 1, kept + 1
         alive = kept
