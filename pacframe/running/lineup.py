@@ -161,7 +161,7 @@ def select(choices: Choices, offered: frozenset[str]) -> Lineup:
         lineup = _assemble(recipe, choices, offered)
         if not (unmet := _unmet(lineup, offered)):
             _refuse_unused(choices.options, lineup)
-            if "evaluator" in choices.slots:
+            if "evaluator" in choices.slots and "policy_class" not in choices.slots:
                 _refuse_endless(lineup, offered)
             return lineup
         refusals.append(unmet)
@@ -219,10 +219,14 @@ def _unmet(lineup: Lineup, offered: frozenset[str]) -> list[str]:
 
 
 def _refuse_endless(lineup: Lineup, offered: frozenset[str]) -> None:
-    """The gap closes only under a bound on the optimum: an optimistic one, or a fixed class's slack."""
-    provided = offered.union(*(provided_by(member.component) for member in lineup.members.values()))
-    stops = {Need.LOG, Need.COMPARISON, Need.BUDGET, Need.OPTIMISTIC_POLICY, Need.FIXED_CANDIDATES}
-    if not provided & stops:
+    """A swap that takes away the recipe's bound on the optimum leaves only a budget to end the run."""
+
+    def optimistic(evaluators: Iterable[Member]) -> bool:
+        return any(Need.OPTIMISTIC_POLICY in provided_by(each.component) for each in evaluators)
+
+    own = (Member.of("evaluator", name, lineup.recipe, {}) for name in lineup.recipe.evaluators)
+    ends_anyway = offered & {Need.LOG, Need.COMPARISON, Need.BUDGET}
+    if not ends_anyway and optimistic(own) and not optimistic(lineup.members.values()):
         raise InputError(
             f"Without {Need.OPTIMISTIC_POLICY}, this run might never stop. "
             f"Add such an evaluator, or give {Need.BUDGET}."
