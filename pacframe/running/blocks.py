@@ -18,6 +18,7 @@ from pacframe.running.seeds import derive_seed
 # Enough blocks to share among workers, each long enough to repay its seeding and short enough to lose.
 _BLOCKS = 32
 _MAX_BLOCK_EPISODES = 32
+SEED_LIMIT = 1 << 31  # what any generator accepts
 
 
 @frozen
@@ -52,6 +53,11 @@ class Order:
     @property
     def most_steps(self) -> float:
         return min(self.max_steps, (self.stop - self.start) * (self.request.length or 1))
+
+    def reset_seed(self, episode: int) -> int | None:
+        """Within a block, the environment's stream goes on."""
+        begins = episode == self.start or episode % self.block == 0
+        return derive_seed(self.seed, episode) % SEED_LIMIT if begins else None
 
     def after(self, played: Episodes) -> Order:
         return evolve(self, start=self.start + len(played), max_steps=self.max_steps - played.steps)

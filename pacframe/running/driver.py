@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from attrs import evolve
 
+from pacframe.components import provided_by
 from pacframe.episodes import Episodes
 from pacframe.errors import ComponentError, DeclarationError, EnvironmentFailed, Interrupted, LimitError
 from pacframe.model import Model
@@ -15,10 +16,15 @@ from pacframe.result import Result
 from pacframe.running.certify import certify
 from pacframe.running.meter import EXPLORER
 from pacframe.running.run import Run
+from pacframe.vocabulary import Need
 
 Answer = TypeVar("Answer")
 
 _MAX_IDLE_ROUNDS = 3
+_NO_OPTIMUM = (
+    "Stopped, since nothing in this run bounds the optimum closely enough. Add an evaluator that does, "
+    f"such as confidence-set, or give {Need.BUDGET}."
+)
 
 
 def drive(run: Run) -> Generator[Result, None, None]:
@@ -68,16 +74,37 @@ def _round(run: Run) -> Result:
     view = evolve(view, learned=_expect(run, "learner", model, Model))
     candidates = lineup.policy_class.propose(run.seen_by("policy_class", view), lineup.planner)
     view = evolve(view, proposed=_expect(run, "policy_class", candidates, Candidates))
-    slots = lineup.evaluators + lineup.checks
-    found = [_serve(run, slot, lineup.evaluator(slot), view, Evaluation) for slot in slots]
+    found = [_serve(run, slot, lineup.evaluator(slot), view, Evaluation) for slot in lineup.evaluators]
+    exhausted = bool(found) and all(each.exhausted for each in found)
+    for slot in lineup.checks:  # they have no share of δ, so no bound of theirs may count
+        checked = _serve(run, slot, lineup.evaluator(slot), view, Evaluation)
+        found.append(evolve(checked, intervals=None, optimum=None, baseline=None))
 
     run.idle_rounds = run.idle_rounds + 1 if run.data.episodes_played == episodes_before else 0
-    exhausted = bool(lineup.evaluators) and all(each.exhausted for each in found[: len(lineup.evaluators)])
+    if _out_of_reach(run, view, found[: len(lineup.evaluators)]):
+        exhausted, found[0] = True, evolve(found[0], notes=(*found[0].notes, _NO_OPTIMUM))
     final = view.phase.last or exhausted or run.meter.left("").spent or run.idle_rounds >= _MAX_IDLE_ROUNDS
     result = certify(view, found, run.ledger, run.declared, run.live, final)
     status = result.certificate.status
     settled = lineup.recipe.stops_when_converged and not any(each.pending for each in found)
     return run.end_round(result, phase, final or status == "certified" or (status == "converged" and settled))
+
+
+def _out_of_reach(run: Run, view: View, found: list[Evaluation]) -> bool:
+    """Whether a run without a budget has nothing that could ever close its gap."""
+    task, members = run.task, run.lineup.members.values()
+    if not (found and run.live) or task.goal != "optimum" or task.budget.limited:
+        return False
+    if any(Need.OPTIMISTIC_POLICY in provided_by(member.component) for member in members):
+        return False
+    intervals = [each.intervals for each in found if each.intervals is not None]
+    if not intervals or any(each.optimum is not None for each in found):
+        return False
+    least, most = max(each[:, 0].max() for each in intervals), min(each[:, 1].max() for each in intervals)
+    upper = min(
+        run.ledger.upper, run.spec.value_range(task.objective)[1], least + view.candidates.slack.value
+    )
+    return bool(upper - max(most, run.ledger.lower) > task.epsilon)
 
 
 def _serve(run: Run, slot: str, component: Any, view: View, wanted: type[Answer]) -> Answer:

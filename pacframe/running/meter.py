@@ -7,8 +7,10 @@ from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
+import numpy as np
 from attrs import evolve
 
+from pacframe.arrays import Ints
 from pacframe.dataset import Dataset
 from pacframe.episodes import Ending, Episodes
 from pacframe.errors import ComponentError
@@ -19,6 +21,7 @@ from pacframe.protocols import BatchEnvironment, Request
 from pacframe.running.blocks import Collector, Order, agree
 from pacframe.running.declarations import check_episodes
 from pacframe.running.player import SerialCollector
+from pacframe.running.replays import Recording, refuse_restarted_stream
 from pacframe.running.seeds import derive_seed
 from pacframe.spec import Spec
 from pacframe.task import Budget, Task
@@ -28,7 +31,7 @@ CHUNK_STEPS = 1 << 21
 
 
 class Meter:
-    SAVED = ("requests", "explored", "detour")
+    SAVED = ("requests", "explored", "detour", "met")
 
     def __init__(
         self,
@@ -54,6 +57,10 @@ class Meter:
         self.explored = [0, 0]  # steps and episodes
         self.detour = 0  # changes every later seed, once a resumed run has left its journal's path
         self.unrecorded: list[Episodes] = []  # played for the current request
+        self.opening = Recording([], Episodes.empty(data.actions, data.observations))  # how the run began
+        self._has_played = False  # in this sitting
+        # In a comparison whose observations are not listed, the codes of those that have occurred.
+        self.met: Ints = np.zeros(0, np.int32)
 
     @property
     def stepwise(self) -> bool:
@@ -119,6 +126,7 @@ class Meter:
                     self.take_over_journal()
                     return self.play(request, slot)
             played = self._collect(order, saved, monotonic() + left.seconds)
+            self.opening = self.opening.extended(played, order)
         if not len(played) or len(played) > bounded.episodes or played.steps > bounded.max_steps:
             raise ComponentError(f"The environment answered {bounded!r} with {played!r}.")
         self.requests[slot] = number
@@ -134,11 +142,14 @@ class Meter:
         """Keeps the episodes of requests that this run, with its new options, does not make."""
         while self.journal is not None and self.journal.saved:
             entry = self.journal.saved.pop(0)
+            self.opening = self.opening.extended(entry.episodes, None)
             self._credit(entry.episodes, entry.slot, entry.for_learner)
             # Their seeds must not be used again, or the same luck would be counted twice.
             self.detour = self._data.episodes_played
 
     def _credit(self, played: Episodes, slot: str, learnable: bool) -> None:
+        if self._task.goal != "optimum" and self._spec.observations is None:
+            self.met = np.unique(np.concatenate([self.met, played.first, played.observation]))
         if slot == EXPLORER:
             self.explored = [self.explored[0] + played.steps, self.explored[1] + len(played)]
         self.record(played, count=learnable, keep=learnable and (slot == EXPLORER or not self._explorer_only))
@@ -176,6 +187,10 @@ class Meter:
             data.observations, data.masks = saved.observations, saved.masks
             if self.replaying:  # the first run went on from here
                 return saved
+        if not self._has_played:
+            self._has_played = True
+            self._check_stream(self.opening if saved is None else self.opening.extended(saved, order))
+        if saved is not None:
             if self._spec.seeded:
                 saved, order = self._finish_block(order, saved, deadline)
                 pieces[0], data.observations, data.masks = saved, saved.observations, saved.masks
@@ -189,6 +204,11 @@ class Meter:
             if self.on_play is not None:
                 self.on_play(data.episodes_played + start, data.steps_played + steps)
         return Episodes.concatenate(pieces)
+
+    def _check_stream(self, opening: Recording) -> None:
+        """Workers check their own copies, and a device's steps are too dear to repeat."""
+        if opening.seeds and self._spec.seeded and isinstance(self._collector, SerialCollector):
+            refuse_restarted_stream(self._collector.environment, opening)
 
     def _finish_block(self, order: Order, saved: Episodes, deadline: float) -> tuple[Episodes, Order]:
         """Plays an unfinished block again from its seed, to go on exactly as an unbroken run would."""

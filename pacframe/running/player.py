@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import random
 import traceback
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -19,16 +20,39 @@ from pacframe.errors import DeclarationError, EnvironmentFailed, InputError, Pac
 from pacframe.files.journal import Journal
 from pacframe.labels import Labels, freeze
 from pacframe.limits import MAX_OBSERVATIONS, check_limit
-from pacframe.protocols import Environment
-from pacframe.running.blocks import Order
+from pacframe.protocols import BatchEnvironment, Environment
+from pacframe.running.blocks import SEED_LIMIT, Order
 from pacframe.running.masks import MaskWatcher
 from pacframe.running.seeds import derive_seed
+from pacframe.sources import open_environment
+from pacframe.task import Task
 
 PIECE_SECONDS = 0.1  # finished episodes are handed over this often
-_SEED_LIMIT = 1 << 31  # what any generator accepts
 _TERMINATED, _STOPPED, _HORIZON, _BUDGET = map(
     int, (Ending.TERMINATED, Ending.STOPPED, Ending.HORIZON, Ending.BUDGET)
 )
+
+
+def open_for(source: Any, options: Mapping[str, Any], task: Task) -> Environment | BatchEnvironment:
+    """A comparison plays its policies as written wherever the masks are only advice."""
+    environment = open_environment(source, options, task.objective)
+    unmasked = getattr(environment, "unmasked", None)
+    return unmasked() if unmasked and task.goal != "optimum" else environment
+
+
+@contextmanager
+def failures_named() -> Iterator[None]:
+    """Around calls to an environment."""
+    try:
+        yield
+    except PacframeError:
+        raise
+    except (Exception, SystemExit) as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        raise EnvironmentFailed(
+            f"The environment raised {type(error).__name__}: {error} "
+            f"({Path(where.filename).name}, line {where.lineno})"
+        ) from error
 
 
 class StepPlayer:
@@ -58,6 +82,7 @@ class StepPlayer:
         starts, fallback = [*policy.starts.tolist(), -1], int(policy.fallback)
         edges: dict[tuple[int, int, int, float], int] = {}
         reset, step, legal_now = self._environment.reset, self._environment.step, self._watcher.legal
+        mask, masked = getattr(self._environment, "mask", None), self._watcher.active
         codes, labels, actions, dice = self._codes, self._labels, self._actions.items, self._dice
         played, shown, paid, draw = self._action, self._observation, self._reward, dice.random
         random_share, stop_probability = request.random_share, request.stop_probability
@@ -69,7 +94,7 @@ class StepPlayer:
                 if episode == order.start or episode % order.block == 0:
                     seed = derive_seed(order.seed, episode)
                     dice.seed(seed)
-                observation = reset(seed and seed % _SEED_LIMIT)
+                observation = reset(seed and seed % SEED_LIMIT)
                 try:
                     first = seen = codes[observation]
                 except (KeyError, TypeError):
@@ -77,7 +102,6 @@ class StepPlayer:
                 if journal is not None:
                     journal.note_reset(labels[first])
                 memory = initial[first] if first < len(initial) else automaton.begin(first)
-                masked = self._watcher.active
                 run, next_run, begun, number = -1, 0, len(paid), 0
                 ending, overruled, terminated = _BUDGET, False, False
                 try:
@@ -91,8 +115,9 @@ class StepPlayer:
                         action = table[run, memory] if memory >= 0 else fallback
                         if random_share and draw() < random_share:
                             action = -1
-                        if masked:
-                            if action not in (legal := legal_now(seen)):
+                        if mask is not None and ((given := mask()) is not None or masked):
+                            masked = True
+                            if action not in (legal := legal_now(seen, given, number)):
                                 overruled |= action >= 0
                                 action = legal[int(draw() * len(legal))]
                         elif action < 0:
@@ -143,16 +168,11 @@ class StepPlayer:
                         self._reward,
                         now + PIECE_SECONDS,
                     )
-        except (Exception, KeyboardInterrupt, SystemExit) as error:
+        except (Exception, KeyboardInterrupt, SystemExit):
             if self._outcomes:
                 yield self._piece()
-            if isinstance(error, PacframeError | KeyboardInterrupt):
+            with failures_named():
                 raise
-            where = traceback.extract_tb(error.__traceback__)[-1]
-            raise EnvironmentFailed(
-                f"The environment raised {type(error).__name__}: {error} "
-                f"({Path(where.filename).name}, line {where.lineno})"
-            ) from error
         if self._outcomes:
             yield self._piece()
 
@@ -195,13 +215,13 @@ class StepPlayer:
 class SerialCollector:
     def __init__(self, environment: Environment, data: Dataset) -> None:
         self.journal: Journal | None = None  # for an environment whose steps could not be played again
-        self._environment, self._data = environment, data
+        self.environment, self._data = environment, data
         self._player = StepPlayer(environment, data.observations, data.masks)
 
     def collect(self, order: Order, deadline: float) -> Iterator[Episodes]:
         data, player = self._data, self._player
         if player.observations is not data.observations or player.masks is not data.masks:  # after a resume
-            self._player = StepPlayer(self._environment, data.observations, data.masks)
+            self._player = StepPlayer(self.environment, data.observations, data.masks)
         return self._player.play(order, deadline, self.journal)
 
     def close(self) -> None:

@@ -22,7 +22,9 @@ from pacframe.registry import default_registry
 from pacframe.result import Result, Round
 from pacframe.running.certify import Ledger, blank_certificate
 from pacframe.running.lineup import Lineup
+from pacframe.running.masks import made_legal
 from pacframe.running.meter import Meter
+from pacframe.running.replays import Recording
 from pacframe.running.seeds import derive_seed
 from pacframe.spec import Spec
 from pacframe.task import Task
@@ -104,6 +106,8 @@ class Run:
         if finished and self.meter.replaying:
             self.meter.take_over_journal()
             result = evolve(result, certificate=evolve(result.certificate, **self._spent))
+        if finished:
+            result = self._legal(result)
         found, earlier = result.certificate, self.result.rounds if self.result else ()
         bounds = found.lower, found.upper, found.conditional_lower, found.conditional_upper
         point = Round(found.episodes, found.steps, len(result.model.states), *bounds)
@@ -117,6 +121,12 @@ class Run:
     @property
     def _spent(self) -> dict[str, Any]:
         return {"episodes": self.data.episodes_played, "steps": self.data.steps_played}
+
+    def _legal(self, result: Result) -> Result:
+        """To forfeit at a masked action may be worth as much as legal play."""
+        if self.task.goal != "optimum":
+            return result
+        return evolve(result, policy=made_legal(result.policy, self.data.masks))
 
     def _completed(self, result: Result, *notes: str) -> Result:
         if not self._bounded:
@@ -146,7 +156,7 @@ class Run:
             cut_short = evolve(
                 result.certificate, status="incomplete", epsilon=self.task.epsilon, **self._spent
             )
-            result = self._completed(evolve(result, certificate=cut_short), reason)
+            result = self._completed(evolve(self._legal(result), certificate=cut_short), reason)
         self.publish(result)
         return result
 
@@ -194,6 +204,7 @@ class Run:
             "ledger": asdict(self.ledger, recurse=False),
             "data": self.data.snapshot(),
             "meter": {name: getattr(self.meter, name) for name in Meter.SAVED},
+            "opening": asdict(self.meter.opening, recurse=False),
         }
         self._folder.save_checkpoint(snapshot)
         if self.meter.journal is not None:
@@ -215,6 +226,7 @@ class Run:
         self.data.restore(saved["data"])
         for name in Meter.SAVED:
             setattr(self.meter, name, saved["meter"][name])
+        self.meter.opening = Recording(**saved["opening"])
         self.result = self.result and self._completed(self.result)
         # max_seconds is for each sitting, so it is always a new budget.
         new_budget = self.task.budget.seconds < math.inf or saved["budget"] != repr(self.task.budget)

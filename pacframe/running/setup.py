@@ -22,9 +22,9 @@ from pacframe.running.blocks import Collector
 from pacframe.running.lineup import SINGLE_SLOTS, Choices, Lineup, offered_by_run, select
 from pacframe.running.logs import log_assumptions, prepare_log, split_log
 from pacframe.running.meter import Meter
-from pacframe.running.player import SerialCollector
+from pacframe.running.player import SerialCollector, open_for
 from pacframe.running.run import Run
-from pacframe.sources import open_environment, read_log
+from pacframe.sources import read_log
 from pacframe.spec import Range, Spec, as_range
 from pacframe.task import Budget, Objective, Task, whole_number
 from pacframe.vocabulary import Assumption, Need
@@ -78,7 +78,7 @@ def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -
     task = task_of(given, goal)
     options = given.get("options", {})
     own_options = {key: value for key, value in options.items() if "." not in key}
-    environment = open_environment(source, own_options, task.objective)
+    environment = open_for(source, own_options, task)
     spec = _declared(environment.spec, given)
     _check_playable(spec, task)
     lineup = _lineup(spec, task, given, live=True)
@@ -100,9 +100,7 @@ def live_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") -
     elif parallel:
         from pacframe.running.workers import ParallelCollector
 
-        player = ParallelCollector(
-            source, own_options, task.objective, spec, data, workers, given.get("scheduler")
-        )
+        player = ParallelCollector(source, own_options, task, spec, data, workers, given.get("scheduler"))
     else:
         player = SerialCollector(environment, data)
     identity = {

@@ -24,17 +24,16 @@ from pacframe.components import names_a_file
 from pacframe.dataset import Dataset
 from pacframe.episodes import Episodes
 from pacframe.errors import DeclarationError, EnvironmentFailed, InputError, PacframeError
-from pacframe.running.blocks import Order, agree
+from pacframe.running.blocks import Order
 from pacframe.running.masks import differing_masks
-from pacframe.running.player import StepPlayer
+from pacframe.running.player import StepPlayer, open_for
 from pacframe.running.pools import open_pool
-from pacframe.sources import open_environment
+from pacframe.running.replays import REPLAYED_STEPS, SEEDING_ADVICE, Recording, first_steps
 from pacframe.spec import Spec
-from pacframe.task import Objective
+from pacframe.task import Task
 
 _TASK_SECONDS = 0.02, 1.0  # long enough that sending a task costs little, and short enough to lose
-# Each copy plays this many steps twice, and this share of all later ones, to see that it obeys its seed.
-_FIRST_REPLAYED_STEPS = 100
+# Each copy plays its first steps twice, and this share of all later ones, to see that it obeys its seed.
 _REPLAYED_SHARE = 0.02
 _worker = threading.local()  # a Dask worker may have several threads
 
@@ -51,7 +50,7 @@ class ParallelCollector:
         self,
         source: Any,
         options: Mapping[str, Any],
-        objective: Objective,
+        task: Task,
         spec: Spec,
         data: Dataset,
         workers: int | None,
@@ -65,7 +64,7 @@ class ParallelCollector:
         if names_a_file(source):
             source = str(Path.cwd() / source)
         try:
-            self._blueprint = uuid.uuid4().hex, cloudpickle.dumps((source, dict(options), objective))
+            self._blueprint = uuid.uuid4().hex, cloudpickle.dumps((source, dict(options), task))
         except Exception as error:
             raise InputError(
                 f"{spec.name} cannot be copied to workers ({error}). "
@@ -163,32 +162,31 @@ class _Copy:
 
     name: str
     environment: Any
-    steps_to_replay: float = _FIRST_REPLAYED_STEPS
+    steps_to_replay: float = REPLAYED_STEPS
 
     def play(self, order: Order, deadline: float) -> Iterator[Episodes]:
         assert order.request.policy is not None
         observations = self.environment.spec.observations or order.request.policy.automaton.observations
         return StepPlayer(self.environment, observations).play(order, deadline)
 
-    def check_seeding(self, order: Order, played: Episodes, deadline: float) -> None:
+    def check_seeding(self, order: Order, played: Episodes) -> None:
         """Copies that ignore their seeds may all play the same episodes, which would count as evidence."""
         self.steps_to_replay += _REPLAYED_SHARE * played.steps
-        steps = min(played.steps, _FIRST_REPLAYED_STEPS)
-        if 0 < steps <= self.steps_to_replay:
-            self.steps_to_replay -= steps
-            if not agree(
-                played, Episodes.concatenate(list(self.play(evolve(order, max_steps=steps), deadline)))
-            ):
+        if 0 < min(played.steps, REPLAYED_STEPS) <= self.steps_to_replay:
+            recording = Recording([], played.between(0, 0)).extended(
+                first_steps(played, REPLAYED_STEPS), order
+            )
+            self.steps_to_replay -= recording.episodes.steps
+            if not recording.comes_back(self.environment):
                 raise DeclarationError(
                     f"{self.environment.spec.name} played different episodes from the same seed, so its "
-                    "copies in workers may repeat each other. Draw all its randomness from reset's seed "
-                    "(in Gymnasium, super().reset(seed=seed) and self.np_random), or leave out workers."
+                    f"copies in workers may repeat each other. {SEEDING_ADVICE}, or leave out workers."
                 )
 
 
 def _open(name: str, blueprint: bytes) -> None:
     if getattr(getattr(_worker, "copy", None), "name", None) != name:
-        _worker.copy = _Copy(name, open_environment(*pickle.loads(blueprint)))
+        _worker.copy = _Copy(name, open_for(*pickle.loads(blueprint)))
 
 
 def _play(name: str, blueprint: bytes, part: bytes, seconds: float) -> _Answer:
@@ -206,5 +204,5 @@ def _play(name: str, blueprint: bytes, part: bytes, seconds: float) -> _Answer:
     played = Episodes.concatenate(pieces)
     seconds_per_episode = max(monotonic() - began, 1e-6) / len(played)
     if failure is None:
-        _worker.copy.check_seeding(order, played, deadline)
+        _worker.copy.check_seeding(order, played)
     return _Answer(played, failure, seconds_per_episode)

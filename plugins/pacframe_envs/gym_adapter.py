@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import redirect_stdout
-from copy import deepcopy
+from copy import copy, deepcopy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 from gymnasium import spaces, wrappers
@@ -62,6 +62,12 @@ class GymAdapter:
 
     def mask(self) -> Any:
         return self._info.get("action_mask")
+
+    def unmasked(self) -> Self:
+        """Gymnasium's masks are advice: `step` takes any action of the space."""
+        twin = copy(self)
+        vars(twin)["mask"] = None
+        return twin
 
 
 class TranslatingAdapter(GymAdapter):

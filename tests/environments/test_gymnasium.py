@@ -234,3 +234,12 @@ def test_an_exported_environment_refuses_misuse():
     env.reset()
     with pytest.raises(pacframe.InputError, match="not in Discrete"):
         env.step(-1)
+
+
+def test_masks_that_come_with_steps_only_are_obeyed():
+    class Late(Toy):
+        def step(self, action):
+            assert action == 1 or not self.steps
+            return *super().step(action)[:4], {"action_mask": np.array([0, 1], np.int8)}
+
+    assert not learn(Late()).model.available[:, 0].any()
