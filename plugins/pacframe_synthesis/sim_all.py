@@ -113,8 +113,6 @@ class SimAll:
 
     def _collect(self, view: View, state: State, played: Episodes) -> None:
         """Rollout, lines 15 to 18, one batch at a time."""
-        if played.ending[-1] == Ending.BUDGET:
-            return
         memory, earlier, repetitions = (
             state_memory(view, self.learned),
             state["collected"],
@@ -132,7 +130,10 @@ class SimAll:
         newest = len(state["due"]) == 1
         if newest:  # each copy returns the first of its τ trajectories
             firsts = np.arange(-earlier % repetitions, len(played), repetitions)
-            state["returns"][(earlier + firsts) // repetitions] = played.take(firsts).returns()
+            # Long episodes are cut more often, so a cut one is neither dropped nor taken as whole.
+            cut = played.ending[firsts] == Ending.BUDGET
+            returns = np.where(cut, sim_one.FAIL, played.take(firsts).returns())
+            state["returns"][(earlier + firsts) // repetitions] = returns
             state["overruled"] = state.get("overruled", False) or bool(played.overruled.any())
         state["collected"] += len(played)
         if state["collected"] == state["copies"] * repetitions:
@@ -184,8 +185,9 @@ def _simulate_on(view: View, state: State) -> None:
 
 def _simulate(view: View, state: State) -> Floats:
     actions, returns = len(view.spec.actions), state["returns"]
+    floor = float(view.spec.value_range(view.objective)[0])
     masked = sim_one.simulate(
-        state["buffers"], state["pack"], state["next"], legal_actions(view), actions, returns
+        state["buffers"], state["pack"], state["next"], legal_actions(view), actions, floor, returns
     )
     if masked >= 0 and view.task.goal != "optimum":
         raise masked_choice(view, state["next"], *divmod(masked, actions))

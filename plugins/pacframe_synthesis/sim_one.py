@@ -63,10 +63,13 @@ def collect(
 
 
 @kernel
-def simulate(buffers: Buffers, pack: Pack, index: int, masks: Bools, actions: int, returns: Floats) -> int:
+def simulate(
+    buffers: Buffers, pack: Pack, index: int, masks: Bools, actions: int, floor: float, returns: Floats
+) -> int:
     """Lines 2 to 11: writes each copy's return for one policy, or FAIL.
 
-    A masked action ends its episode; the last one is returned as observation · A + action, or else −1.
+    A masked action ends its episode, whose return is then at least `floor`. The last such action is returned
+    as observation · A + action, or else −1.
     """
     filled, successors, observations, rewards = buffers
     table, states, starts, automaton, cuts, fallback, _ = unpack(pack, index)
@@ -84,7 +87,7 @@ def simulate(buffers: Buffers, pack: Pack, index: int, masks: Bools, actions: in
                 run += 1
             action = table[run * states + memory] if memory >= 0 else fallback
             if seen < len(masks) and not masks[seen, action]:
-                masked = seen * actions + action
+                masked, total = seen * actions + action, max(total, floor)
                 break
             buffer = 1 + state * actions + action
             position = used[buffer]

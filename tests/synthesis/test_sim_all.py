@@ -177,3 +177,27 @@ def test_masked_actions(masked):
     assert pacframe.value(pacframe.learn(masked, **keywords).policy, masked, horizon=2) == 0.5
     with pytest.raises(pacframe.InputError, match="Policy 0 plays 'jump' at the observation 0"):
         pacframe.compare([["jump", "jump"]], masked, **keywords)
+
+
+def test_a_cut_episode_is_a_fail(tmp_path):
+    class Device:
+        spec = pacframe.Spec([0], [0, 1], markov=True, return_range=(0, 1), seeded=False)
+        calls = 0
+
+        def reset(self, seed):
+            self.steps = 0
+            return 0
+
+        def step(self, action):
+            self.steps, self.calls = self.steps + 1, self.calls + 1
+            if self.calls == 4:
+                raise KeyboardInterrupt
+            return 1, float(self.steps == 2), self.steps == 2
+
+    keywords = {"evaluator": "sim-all", "horizon": 2, "options": constants(1, 20), "out": tmp_path}
+    for _ in range(10):
+        with pytest.raises(pacframe.Interrupted):
+            pacframe.compare([[0, 0]], Device(), resume=True, **keywords)
+    ranking = pacframe.compare([[0, 0]], Device(), resume=True, **keywords)
+    assert (ranking.episodes, ranking.estimates[0]) == (20, 0.5)
+    assert ranking.intervals[0, 1] >= 1
