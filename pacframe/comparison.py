@@ -19,6 +19,7 @@ from pacframe.errors import InputError
 from pacframe.registry import default_registry
 from pacframe.result import Result, Status
 from pacframe.running.driver import drive
+from pacframe.running.masks import entrances
 from pacframe.running.run import Run
 from pacframe.running.setup import Goal, LiveKeywords, LogKeywords, live_run, log_run
 
@@ -100,7 +101,28 @@ def compare(
 
     `policies` lists `Policy` objects, tables of shape (S,) or (H, S), or paths of policy files.
     """
-    return Ranking.of(deque(drive(comparison_run(policies, source, best_only, keywords)), maxlen=1).pop())
+    return Ranking.of(last_round(comparison_run(policies, source, best_only, keywords)))
+
+
+def last_round(run: Run) -> Result:
+    result = deque(drive(run), maxlen=1).pop()
+    if run.meter.met.size:
+        _refuse_strangers(run)
+    return result
+
+
+def _refuse_strangers(run: Run) -> None:
+    """A policy that knew none of the observations only ever played its fallback."""
+    labels, met, index = run.data.observations, run.meter.met, 0
+    for batch in run.lineup.policy_class.propose(run.view(), run.lineup.planner).batches():
+        known = entrances(batch.automaton)[0]
+        if known.size and not np.isin(known, met).any():
+            raise InputError(
+                f"None of the observations that policy {index} knows, such as {labels[int(known[0])]!r}, "
+                f"ever occurred. The environment shows others, such as {labels[int(met[0])]!r}. To name a "
+                "table's columns, use Policy.from_table(actions, observations)."
+            )
+        index += len(batch)
 
 
 def comparison_run(policies: Any, source: Any, best_only: bool, keywords: Mapping[str, Any]) -> Run:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,8 +46,7 @@ def compare(source: str, policies: tuple[str, ...], best_only: bool, as_json: bo
     from pacframe.cli.console import Progress, load_numba, print_json, working
 
     load_numba()
-    from pacframe.comparison import Ranking, comparison_run, is_log
-    from pacframe.running.driver import drive
+    from pacframe.comparison import Ranking, comparison_run, is_log, last_round
 
     last = Path(policies[-1])
     if (last.is_file() and is_log(last)) or (Path(source).exists() and not last.exists()):
@@ -60,7 +58,7 @@ def compare(source: str, policies: tuple[str, ...], best_only: bool, as_json: bo
     try:
         with working(), Progress(**budget) as progress:
             run = comparison_run(policies, source, best_only, keywords | {"on_play": progress.on_play})
-            result = deque(drive(run), maxlen=1).pop()
+            result = last_round(run)
     except (pacframe.Interrupted, pacframe.EnvironmentFailed) as error:
         result = error.result
         raise

@@ -17,6 +17,16 @@ from pacframe.freezing import MAX_CANDIDATES
 from pacframe.limits import MAX_POLICY_ENTRIES, check_limit
 
 _SINGLE = Policy, str, os.PathLike
+_NAME_COLUMNS = "To name the columns, use Policy.from_table(actions, observations)."
+
+
+class _Tables(PolicyBatch):
+    """Plain tables. Each one's fallback is its own least action, as in `Policy.from_table`."""
+
+    def by_fallback(self) -> Iterator[PolicyBatch]:
+        least = self.tables.min(axis=(1, 2))
+        for tables in np.split(self.tables, np.flatnonzero(np.diff(least)) + 1):
+            yield PolicyBatch(self.automaton, tables, self.starts, int(tables.min()))
 
 
 def _as_batches(policies: Any) -> tuple[PolicyBatch, ...]:
@@ -54,7 +64,7 @@ def _from_numbered_tables(policies: Any) -> PolicyBatch | None:
     if len(automaton.actions) <= tables.max():
         return None
     starts = np.flatnonzero(np.append(True, (tables[:, 1:] != tables[:, :-1]).any(axis=(0, 2))))
-    return PolicyBatch(automaton, tables[:, starts], starts, int(tables.min()))
+    return _Tables(automaton, tables[:, starts], starts, int(tables.min()))
 
 
 def _as_policy(given: Any, index: int) -> Policy:
@@ -90,8 +100,11 @@ def _recoded(batch: PolicyBatch, view: View) -> PolicyBatch:
     if plain_table and listed is not None and (own.size != len(listed) or coded.automaton.initial.min() < 0):
         raise InputError(
             f"The table has a column for each observation from 0 to {own.size - 1}, but the environment has "
-            f"{listed}. To name the columns, use Policy.from_table(actions, observations)."
+            f"{listed}. {_NAME_COLUMNS}"
         )
+    logged = view.data.observations
+    if plain_table and not view.live and len(logged) > 1 and (own.observations.codes_in(logged) < 0).all():
+        raise InputError(f"The table's columns are numbered, but the log has {logged}. {_NAME_COLUMNS}")
     return PolicyBatch(coded.automaton, coded.table.reshape(batch.tables.shape), batch.starts, coded.fallback)
 
 
@@ -119,11 +132,17 @@ class Given:
         batches = self._batches(view)
         return Candidates(lambda: iter(batches), math.log(sum(map(len, batches))))
 
+    def _split(self, view: View) -> Iterator[PolicyBatch]:
+        for batch in self.policies:
+            # A table covers all listed observations and so never falls back, and one batch is the quickest.
+            split = isinstance(batch, _Tables) and view.spec.observations is None
+            yield from batch.by_fallback() if split else (batch,)
+
     def _batches(self, view: View) -> list[PolicyBatch]:
         tables = view.data.actions, view.data.observations, view.spec.observations is None
         if tables not in self._coded:
             batches: list[PolicyBatch] = []
-            for batch in self.policies:
+            for batch in self._split(view):
                 try:
                     batches.append(_recoded(batch, view))
                 except InputError as error:

@@ -143,3 +143,45 @@ def test_the_command(command, tmp_path):
     assert "No policy beats right.json by more than 0.05" in command(*line, "--best").stdout
     swapped = command("compare", "left.json", "right.json", "river-swim", "--horizon", 20)
     assert (swapped.returncode, "comes first" in swapped.stderr) == (2, True)
+
+
+class Unlisted:
+    """Shows `first` and then `second`, where it pays the action."""
+
+    spec = pacframe.Spec([0, 1], markov=True, return_range=(0, 1))
+
+    def __init__(self, first, second):
+        self.first, self.second = first, second
+
+    def reset(self, seed):
+        self.steps = 0
+        return self.first
+
+    def step(self, action):
+        self.steps += 1
+        return self.second, float(action and self.steps == 2), self.steps == 2
+
+
+def test_each_table_has_its_own_fallback():
+    ranking = pacframe.compare([[1, 1], [0, 1], [1, 1]], Unlisted(0, 2), horizon=2, epsilon=0.2)
+    assert ranking.estimates.tolist() == [1, 0, 1]
+
+
+@pytest.mark.parametrize("markov", [True, False])
+def test_a_policy_whose_observations_never_occur_is_an_error(markov):
+    policies = [Policy.from_table([0, 1], "ab"), [0, 1]]
+    with pytest.raises(pacframe.InputError, match="None of the observations that policy 1 knows"):
+        pacframe.compare(policies, Unlisted("a", "b"), horizon=2, epsilon=0.2, markov=markov)
+
+
+def test_numbered_columns_do_not_fit_a_log_of_names():
+    log = pacframe.Episodes.from_lists([("b", [(0, "a", 0.0), (1, "a", 1.0)], True)] * 4)
+    with pytest.raises(pacframe.InputError, match="columns are numbered"):
+        pacframe.compare([[0, 1]], log, horizon=2, markov=True, return_range=(0, 1))
+
+
+@pytest.mark.parametrize("markov", [True, False])
+def test_gymnasium_masks_are_only_advice(markov):
+    always_drop_off = [5] * 500
+    ranking = pacframe.compare([always_drop_off], "gym:Taxi-v4", horizon=2, epsilon=5, markov=markov)
+    assert (ranking.status, ranking.estimates.tolist()) == ("certified", [-20])
