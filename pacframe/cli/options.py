@@ -61,7 +61,13 @@ facts = _group(
     ),
     _range("--reward-range", "one reward"),
     _range("--return-range", "an episode's undiscounted sum"),
-    click.option("--distinguishability", type=float, help="Declare how much distinct hidden states differ."),
+    click.option(
+        "--distinguishability",
+        type=float,
+        help="Declare that any two hidden states differ by this much in the probability of some trace under "
+        "uniformly random actions. That includes 1/A for each action: rewards with the chances 0.9 and 0.1, "
+        "and two actions, give 0.4.",
+    ),
     click.option("--max-states", type=int, help="Declare a bound on the number of hidden states."),
 )
 budgets = _group(
