@@ -66,10 +66,10 @@ def main():
     ]
     return f"""## Episodes to a certified stop
 
-The `markov` recipe with ε = 0.05 and δ = 0.1; the median of {len(SEEDS)} seeds, counting every real episode.
-Built-in domains declare their states, reward values and ranges, and FrozenLake its `return_range`. BPI-UCRL is
-not on a package index and was **not run** here: its figures come from its authors' code, which is given the
-states and the rewards.
+The `markov` recipe with ε = 0.05 and δ = 0.1; the median of {len(SEEDS)} seeds, counting every real
+episode. Built-in domains declare their states, reward values and ranges, and FrozenLake its `return_range`.
+BPI-UCRL is not on a package index and was **not run** here: its figures come from its authors' code, which
+is given the states and the rewards.
 
 {table(("task", "BPI-UCRL", "target", "episodes", "fewer by", "CPU s", ""), rows)}
 

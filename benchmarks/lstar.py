@@ -11,7 +11,7 @@ from pacframe import Model, Transition
 
 
 class Played(SUL):
-    """Outputs are (observation, reward, terminated). A terminated episode repeats its last output for free."""
+    """Outputs are (observation, reward, terminated). An ended episode repeats its last one for free."""
 
     def __init__(self, model):
         super().__init__()

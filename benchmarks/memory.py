@@ -174,16 +174,16 @@ def played_value(name, policy, horizon, episodes=200):
 def main():
     return f"""## Steps to a good policy with hidden memory
 
-The defaults, the same for every row, with `max_steps` at the target. A seed passes if its policy's exact value is
-within 0.02 of optimal (on the enemy grid, 0.01 a step at γ = 0.95), and 4 of 5 must. "Passes down to" halves the
-steps for as long as that holds. The best peers' figures were **not run** here. AALpy was, on one seed: stochastic
-L* with its rounds doubled until it passes, and on logs IOAlergia through the example plugin. L* learns the whole
-model and knows no goal.
+The defaults, the same for every row, with `max_steps` at the target. A seed passes if its policy's exact
+value is within 0.02 of optimal (on the enemy grid, 0.01 a step at γ = 0.95), and 4 of 5 must. "Passes down
+to" halves the steps for as long as that holds. The best peers' figures were **not run** here. AALpy was, on
+one seed: stochastic L* with its rounds doubled until it passes, and on logs IOAlergia through the example
+plugin. L* learns the whole model and knows no goal.
 
 {table(("task", "best peer", "AALpy, this run", "target", "passed", "passes down to", ""), step_rows())}
 
-No random RDP below was used in designing the learner. AdaCT runs as `rdp-2` with the true number of states, and
-counts as {RANDOM_STEPS:,} steps where it needs more.
+No random RDP below was used in designing the learner. AdaCT runs as `rdp-2` with the true number of states,
+and counts as {RANDOM_STEPS:,} steps where it needs more.
 
 {table(("job", "target", "measured", ""), [*random_rows(), *log_rows()])}
 

@@ -38,7 +38,8 @@ began = time.process_time()
 result = pacframe.learn(name, **keywords)
 seconds, found = time.process_time() - began, result.certificate
 peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-print(json.dumps([found.status, len(result.model.states), f"{found.steps:,}", f"{seconds:.1f}", f"{peak:.0f}"]))
+costs = f"{found.steps:,}", f"{seconds:.1f}", f"{peak:.0f}"
+print(json.dumps([found.status, len(result.model.states), *costs]))
 """
 
 

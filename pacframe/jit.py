@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-__all__ = ["borrowing", "inlined", "kernel"]
+__all__ = ["borrowing", "compiling_seconds", "inlined", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,16 +58,20 @@ def borrowing(function: Function) -> Function:
     return _compiled(function, _nrt=False)
 
 
-class _CompilationNotice(event.Listener):  # type: ignore[misc]
+class _Compilations(event.TimingListener):  # type: ignore[misc]
     announced = False
 
-    def on_start(self, _: object) -> None:
+    def on_start(self, started: object) -> None:
         if not self.announced:
             self.announced = True
-            logging.getLogger("pacframe").info("Compiling kernels; later runs reuse them.")
-
-    def on_end(self, _: object) -> None:
-        """Nothing to say: the run goes on."""
+            logging.getLogger("pacframe").info("Compiling kernels, which takes up to half a minute, once.")
+        super().on_start(started)
 
 
-event.register("numba:compile", _CompilationNotice())
+_compilations = _Compilations()
+event.register("numba:compile", _compilations)
+
+
+def compiling_seconds() -> float:
+    """The time that this process has spent compiling, which no budget should be charged for."""
+    return float(_compilations.duration) if _compilations.done else 0.0

@@ -24,7 +24,7 @@ def freeze(value: Any) -> Hashable:
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray | np.generic):
         return freeze(value.tolist())
-    if isinstance(value, tuple | list):
+    if isinstance(value, tuple | list | range):
         return tuple([item if type(item) is int else freeze(item) for item in value])
     if isinstance(value, Enum):
         return freeze(value.value if isinstance(value, int | str) else value.name)

@@ -45,6 +45,8 @@ def _tabulate(update: Update, initial: Any, episodes: Episodes) -> Automaton:
     names: list[Hashable] = []
 
     def code(memory: Hashable) -> int:
+        if not isinstance(memory, Hashable):
+            raise InputError(f"A memory must be hashable, such as a tuple, and {memory!r} is not.")
         if memory is not None and memory not in codes:
             check_limit(len(names), MAX_OBSERVATIONS, "memory states")
             codes[memory] = len(names)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from pacframe.cli.console import print_rows, printable
+from pacframe.cli.console import counted, print_rows, printable
 from pacframe.model import Model, Outcomes
 from pacframe.result import Result
 
@@ -43,12 +43,12 @@ def _rows(result: Result, out: str | None) -> Iterator[tuple[str, object]]:
             "shortest",
             " ".join(map(str, result.witness)) if result.witness else f"{goal} was never reached",
         )
-    yield "data", f"{found.episodes:,} episodes, {found.steps:,} steps"
+    yield "data", f"{counted(found.episodes, 'episode')}, {counted(found.steps, 'step')}"
     memory = result.model.memory
     kind = "the last observation" if memory is not None and memory.is_markov else "a learned memory"
     yield (
         "model",
-        f"{len(result.model.states):,} states ({kind}), by the recipe {result.provenance.get('recipe')}",
+        f"{counted(len(result.model.states), 'state')} ({kind}), by the recipe {result.provenance.get('recipe')}",
     )
     if found.baseline is not None and (missing := result.missing):
         listed = ", ".join(f"{action} in {state}" for state, action in missing[:_LISTED_GAPS])

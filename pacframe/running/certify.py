@@ -109,7 +109,12 @@ def certify(
         condition=", and ".join(sorted(conditions)) if conditional else None,
         estimate=policy_estimate,
         beats_baseline=None if live else lower > min(baselines, default=math.inf),
-        notes=(*spec.notes, *(note for each in found for note in each.notes), *view.model.notes),
+        notes=(
+            *spec.notes,
+            *(note for each in found for note in each.notes),
+            *view.model.notes,
+            *filter(None, [refutation]),
+        ),
     )
     return Result(
         view.model,

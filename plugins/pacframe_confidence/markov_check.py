@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import frozen
 
-from pacframe import Assumption, Automaton, Ending, Episodes, Evaluation, State, View
+from pacframe import Assumption, Automaton, Ending, Episodes, Evaluation, LimitError, State, View
 from pacframe.arrays import Floats, Ints, as_floats, segment_sums
 from pacframe.automaton import reward_cuts_for
 from pacframe_confidence.betting import share_of
@@ -23,6 +23,7 @@ _CONTEXTS = (
 _OUTCOME_BITS, _CONTEXT_BITS, _KIND_BITS = 16, 14, 4
 _STEPS_PER_ROUND = 1 << 15
 _MAX_KEYS = 1 << 20
+_PATIENCE = 32  # times the steps that it took to refute a memory
 _RARITY = 10  # a false alarm ends a run, so it gets a tenth of δ
 
 
@@ -49,10 +50,19 @@ class MarkovCheck:
             state["found"] = _evidence(
                 state["keys"], state["counts"], -math.log(view.delta * share), automaton
             )
+        _end_if_stuck(view, state)
         assumption = Assumption.MARKOV if declared else Assumption.MEMORY_COMPLETE
         advice = " Leave out --markov, and pacframe learns the missing memory." if declared else ""
         refutation = state["found"] and f"The data refute that {assumption}: {state['found']}.{advice}"
         return Evaluation(assumes={assumption}, refutation=refutation)
+
+
+def _end_if_stuck(view: View, state: State) -> None:
+    """A learner that keeps a refuted memory would keep a run without a budget going for ever."""
+    steps = view.data.steps_played
+    state["refuted at"] = min(state.get("refuted at", steps), steps) if state["found"] else math.inf
+    if steps > _PATIENCE * max(state["refuted at"], _STEPS_PER_ROUND) and not view.task.budget.limited:
+        raise LimitError(f"the learner keeps a memory that the data refute, since {state['found']}.")
 
 
 def _collect(view: View, state: State, automaton: Automaton) -> None:

@@ -1,6 +1,6 @@
 """Policy classes of one member, planned on the learned model."""
 
-from contextlib import suppress
+import math
 
 from attrs import evolve, field, frozen, validators
 
@@ -28,13 +28,18 @@ class Greedy:
         best = model.start_value(plan.values)
         incumbent = view.previous.candidate if view.previous and self.keep else None
         if incumbent is not None and incumbent.automaton.fingerprint == plan.policy.automaton.fingerprint:
-            with suppress(InputError):  # it may play an action that this model has no data for
-                worth = pacframe.value(
-                    incumbent, model, horizon=objective.horizon, discount=objective.discount
-                )
-                if worth >= best - self.keep * epsilon:
-                    return Candidates.of([incumbent], [worth])
+            worth = _value(incumbent, model, objective)
+            if worth >= best - self.keep * epsilon:
+                return Candidates.of([incumbent], [worth])
         return Candidates.of([plan.policy], [best])
+
+
+def _value(policy: Policy, model: Model, objective: Objective) -> float:
+    """NaN for a policy that plays an action for which the model has no data."""
+    try:
+        return pacframe.value(policy, model, horizon=objective.horizon, discount=objective.discount)
+    except InputError:
+        return math.nan
 
 
 def _in_a_hurry(model: Model, objective: Objective, epsilon: float) -> Model:
@@ -42,12 +47,10 @@ def _in_a_hurry(model: Model, objective: Objective, epsilon: float) -> Model:
 
     Otherwise it may dawdle until the horizon, and stake everything on the model being exact.
     """
-    outcomes = model.outcomes
-    if objective.horizon is None or (outcomes.successor != END).all():
+    if objective.horizon is None or (model.outcomes.successor != END).all():
         return model
-    return evolve(
-        model, dynamics=evolve(outcomes, reward=outcomes.reward - _HURRY * epsilon / objective.horizon)
-    )
+    hurried = evolve(model.outcomes, reward=model.outcomes.reward - _HURRY * epsilon / objective.horizon)
+    return evolve(model, dynamics=hurried)
 
 
 @frozen
@@ -72,8 +75,4 @@ class Pessimistic:
         preferred = planner.plan(estimated, objective, tolerance).policy
         actions = sets.optimum(estimated.available, objective, -1.0, tolerance, preferred)[1]
         policy = Policy.from_steps(automaton, actions, fallback=int(counts.visits.sum(axis=0).argmax()))
-        try:
-            worth = pacframe.value(policy, estimated, horizon=objective.horizon, discount=objective.discount)
-        except InputError:
-            return Candidates.of([policy])
-        return Candidates.of([policy], [worth])
+        return Candidates.of([policy], [_value(policy, estimated, objective)])

@@ -5,7 +5,8 @@ from typing import ClassVar
 import numpy as np
 from attrs import evolve, frozen
 
-from pacframe import Episodes, Model, Need, Phase, Request, State, View
+from pacframe import RANDOM, Episodes, Model, Need, Phase, Policy, Request, State, View
+from pacframe.arrays import Ints
 from pacframe_memory.steering import depth_of, legal_pairs, towards_reward, towards_thin_edges
 
 _FIRST_STEPS = 256
@@ -13,6 +14,8 @@ _LEAST_MARGIN = 6  # steps beyond the deepest state, in which its futures show
 _EPISODES_PER_ROUND = 40  # the fewest to aim for: only an episode's start is sure of its state
 _UNEVENNESS = 2.0  # the visits' arithmetic mean over their harmonic mean
 _AMPLE_VISITS = 400  # for each (state, action), on average
+# While rewarded episodes are both few and rare, the best one is replayed.
+_FEW_SUCCESSES, _RARE_REWARD = 100, 0.25
 _NEVER = np.iinfo(np.int64).max
 # A round's batches, with their shares of its steps. A probe is a long random episode, which finds deeper
 # states.
@@ -36,6 +39,8 @@ class Frontier:
         if not state["batches"]:
             return Phase()
         aim, share = state["batches"].pop(0)
+        if aim == "replay":
+            return _replay(view, state["best"], share * state["steps"])
         steps, length = share * state["steps"], _length(view, state, aim, share)
         typical = (
             length if aim == "probe" else min(length, state["played"] / (1 + state["terminated"]) or length)
@@ -54,11 +59,20 @@ class Frontier:
         return evolve(request, policy=policy, random_share=min(0.15, 2 / length))
 
 
+def _replay(view: View, actions: Ints, steps: float) -> Request:
+    """The same actions, about one of them changed, and a few random ones after."""
+    blind = Policy.constant(view.data.actions, view.data.observations).automaton
+    policy = Policy.from_steps(blind, np.append(actions, RANDOM)[:, np.newaxis], RANDOM)
+    length = min(len(actions) + 2, view.episode_length)
+    return Request(policy, max(1, round(steps / length)), length, random_share=1 / (1 + len(actions)))
+
+
 def _begin_round(view: View, state: State) -> None:
     if not state:
         state.update(
             soonest=np.empty(0, np.int64), played=0, terminated=0, settled=False, depth=0, automaton=""
         )
+        state.update(paid=0, best=None, best_return=0.0)
     previous, steps_so_far = view.previous, view.data.steps_played
     if previous is None:
         state.update(steps=_FIRST_STEPS, batches=list(_AT_FIRST))
@@ -72,14 +86,15 @@ def _begin_round(view: View, state: State) -> None:
     settled = bool(steps_so_far > enough) and not previous.refutation
     gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
     growth = 0.25 if not settled else 0.06 if gap < 1.5 * view.task.epsilon else 0.12
+    batches = _WHILE_EVEN if _evenly_covered(model, view) else _WHILE_UNEVEN
+    # One lucky episode teaches a learner nothing. Its variations show which steps mattered.
+    lucky = 0 < state["paid"] < _FEW_SUCCESSES and state["paid"] < _RARE_REWARD * view.data.episodes_played
     state.update(
         settled=settled,
         depth=max(depth_of(model), int(state["soonest"][state["soonest"] < _NEVER].max(initial=0))),
         steps=min(max(_FIRST_STEPS, growth * steps_so_far), max(view.left.steps, 1)),
         visits=np.zeros(model.available.size) if model.visits is None else model.visits.ravel(),
-        batches=list(
-            _ONCE_SETTLED if settled else _WHILE_EVEN if _evenly_covered(model, view) else _WHILE_UNEVEN
-        ),
+        batches=list(_ONCE_SETTLED) if settled else [("replay", 0.4)] * lucky + batches,
     )
 
 
@@ -97,6 +112,7 @@ def _note(view: View, state: State, played: Episodes) -> None:
     state["terminated"] += int(played.terminated.sum())
     if state["settled"] and not state["batches"]:
         return  # the large last batch says nothing new
+    _note_returns(state, played)
     soonest = np.full(2 * len(played.observations), _NEVER)
     soonest[: len(state["soonest"])] = state["soonest"]
     np.minimum.at(soonest, 2 * played.observation + (played.reward > 0), played.step_numbers)
@@ -105,6 +121,19 @@ def _note(view: View, state: State, played: Episodes) -> None:
         memories = view.previous.model.automaton.trace(played)
         pairs = (memories * np.int64(len(played.actions)) + played.action)[memories >= 0]
         state["visits"] = state["visits"] + np.bincount(pairs, minlength=state["visits"].size)
+
+
+def _note_returns(state: State, played: Episodes) -> None:
+    """How many episodes have earned anything, and the shortest of the best episodes."""
+    returns = played.returns()
+    state["paid"] += int((returns > 0).sum())
+    if len(played) and returns.max() > 0:
+        best = int(np.lexsort((played.lengths, -returns))[0])
+        if state["best"] is None or (returns[best], len(state["best"])) > (
+            state["best_return"],
+            played.lengths[best],
+        ):
+            state.update(best=played.between(best, best + 1).action.copy(), best_return=float(returns[best]))
 
 
 def _length(view: View, state: State, aim: str, share: float) -> int:

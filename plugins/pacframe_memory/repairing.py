@@ -126,7 +126,7 @@ def repair(text: Text, fit: Fit, undo: Undo, scratch: Fit, size: int, look_ahead
         reach = 0 if not look_ahead else _START_REACH if early else _REACH
         for symbol in range(len(text.action)):
             # The edges with one observation move together first, and then each alone.
-            for end in (np.int64(text.end_sibling[symbol]), symbol + 1):
+            for end in (text.end_sibling[symbol] + 0, symbol + 1):
                 if fit.counts[state, symbol] and text.observation[symbol] >= 0:
                     count = _find_visits(fit, state, visits) if stale else count
                     gain = _move_edge(

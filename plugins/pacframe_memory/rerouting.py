@@ -40,7 +40,7 @@ def _point(text: Text, fit: Fit, source: int, symbol: int, target: int, size: in
 
 @borrowing
 def hopeless(text: Text, fit: Fit, uses: Ints, target: int) -> bool:
-    """Whether `target` predicts the first steps after `uses` far worse. It changes nothing, so it is quick."""
+    """Whether `target` predicts some steps after `uses` far worse. It changes nothing, so it is quick."""
     odds, compared = 1.0, 0
     for use in uses[::-1]:  # the latest episodes are the longest
         at, state = use + 1, target
