@@ -22,6 +22,7 @@ from pacframe.running.driver import drive
 from pacframe.running.masks import entrances
 from pacframe.running.run import Run
 from pacframe.running.setup import Goal, LiveKeywords, LogKeywords, live_run, log_run
+from pacframe.sources import holds_a_model
 
 _LOG_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".jsonl", ".ndjson")
 _LOG_ONLY = LogKeywords.__annotations__.keys() - LiveKeywords.__annotations__.keys()
@@ -148,6 +149,7 @@ def is_log(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         name = os.fspath(source).lower()
         folder = Path(source).is_dir() and source not in default_registry().names("environment")
+        folder = folder and not holds_a_model(source)
         return folder or name.startswith("minari:") or name.removesuffix(".gz").endswith(_LOG_SUFFIXES)
     tabular = any(
         hasattr(type(source), name) for name in ("columns", "iterate_episodes", "__arrow_c_stream__")

@@ -24,6 +24,7 @@ from pacframe.spec import Spec
 from pacframe.task import Objective
 
 Options = Mapping[str, Any]
+_MODEL_OF_A_RUN = "model.json"
 
 
 def _resolve(source: Any, options: Options, objective: Objective | None) -> tuple[Any, Options]:
@@ -33,6 +34,12 @@ def _resolve(source: Any, options: Options, objective: Objective | None) -> tupl
         source = configure(registry.entry("environment", source).load(), options, source)
     elif names_a_file(source):
         source = _made(load_from_file(source), options, source)
+    elif (
+        isinstance(source, str | os.PathLike)
+        and Path(source).suffix == ".py"
+        and ":" not in Path(source).name
+    ):
+        raise InputError(f"Name the class or function that makes the environment: {source}:NAME.")
     elif isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
         model = read_model(Path(source), options)
         if (
@@ -53,8 +60,13 @@ def _resolve(source: Any, options: Options, objective: Objective | None) -> tupl
     return (source.build(objective) if hasattr(source, "build") else source), {}
 
 
+def holds_a_model(folder: str | os.PathLike[str]) -> bool:
+    """As a run's folder does."""
+    return Path(folder, _MODEL_OF_A_RUN).is_file()
+
+
 def _is_path(text: str) -> bool:
-    return Path(text).is_file() or (":" not in text and bool(Path(text).suffix))
+    return Path(text).is_file() or holds_a_model(text) or (":" not in text and bool(Path(text).suffix))
 
 
 def _made(target: Any, options: Options, name: str) -> Any:
@@ -124,6 +136,7 @@ def read_with_goal(read: Callable[[Path], Model], path: Path, options: Options) 
 
 
 def read_model(path: Path, options: Options) -> Model:
+    path = path / _MODEL_OF_A_RUN if holds_a_model(path) else path
     check_file(path)
     if path.suffix.lower() == ".json":
         return read_with_goal(load_model, path, options)

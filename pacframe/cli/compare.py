@@ -72,7 +72,7 @@ def compare(source: str, policies: tuple[str, ...], best_only: bool, as_json: bo
 
 
 def _print(ranking: Ranking, names: tuple[str, ...], best_only: bool) -> None:
-    from pacframe.cli.console import print_rows, printable
+    from pacframe.cli.console import counted, print_rows, printable
 
     best, epsilon = names[ranking.best], ranking.epsilon
     claim = (
@@ -93,8 +93,7 @@ def _print(ranking: Ranking, names: tuple[str, ...], best_only: bool) -> None:
     print_rows(rows)
     if len(names) > _LISTED:
         click.echo(f"  and {len(names) - _LISTED:,} more, which --json lists")
-    click.echo(
-        f"\n{ranking.episodes:,} episodes and {ranking.steps:,} steps, by the recipe {ranking.recipe}."
-    )
+    spent = f"{counted(ranking.episodes, 'episode')} and {counted(ranking.steps, 'step')}"
+    click.echo(f"\n{spent}, by the recipe {ranking.recipe}.")
     for note in ranking.notes:
         click.echo(printable(note))

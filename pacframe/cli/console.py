@@ -127,7 +127,7 @@ class Progress:
             return
         spent = zip((steps, episodes, now - self._began), self._budget, strict=True)
         done = max(self._closed, *(used / (limit or math.inf) for used, limit in spent))
-        self._show(done, f"{episodes:,} episodes, {steps:,} steps{self._bounds}")
+        self._show(done, f"{counted(episodes, 'episode')}, {counted(steps, 'step')}{self._bounds}")
 
     def on_cell(self, over: int, cells: int) -> None:
         if self._bar is not None or monotonic() >= self._due:
@@ -139,3 +139,7 @@ class Progress:
         else:
             self._bar.update(self._task, completed=min(done, 1), description=text)
         self._due = monotonic() + (_PLAIN_PROGRESS_SECONDS if self._bar is None else _BAR_SECONDS)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

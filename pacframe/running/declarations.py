@@ -1,13 +1,24 @@
 """Checks every batch of episodes against the declared ranges."""
 
 import numpy as np
+from attrs import evolve
 
 from pacframe.episodes import Ending, Episodes
 from pacframe.errors import DeclarationError, InputError
 from pacframe.spec import Spec
 from pacframe.task import Objective
 
-_ROUNDING = 1e-9  # H rewards of 1/H may sum to a little more than 1
+# Of a float32: its −0.6 is below −0.6, and H of its 1/H may sum to more than 1.
+_ROUNDING = 2.0**-23
+
+
+def rounded_into_range(played: Episodes, spec: Spec) -> Episodes:
+    """A reward that is outside the declared range only by rounding becomes that end of it."""
+    reward, (low, high) = played.reward, spec.step_range
+    if not played.steps or (low <= reward.min() and reward.max() <= high):
+        return played
+    clipped = reward.clip(low, high)
+    return evolve(played, reward=np.where(np.isclose(reward, clipped, _ROUNDING, 0), clipped, reward))
 
 
 def check_episodes(played: Episodes, spec: Spec, objective: Objective) -> None:
@@ -25,8 +36,8 @@ def check_episodes(played: Episodes, spec: Spec, objective: Objective) -> None:
         )
         worst = played.reward.argmin() if least < low else played.reward.argmax()
         raise DeclarationError(
-            f"{_describe(played, int(worst))}, outside the range [{low:g}, {high:g}] that follows from the "
-            f"declared {declared}."
+            f"{_describe(played, int(worst))}, outside the range [{low:.9g}, {high:.9g}] that follows "
+            f"from the declared {declared}."
         )
     if spec.reward_values is not None:
         allowed = np.zeros(played.steps, np.bool_)
@@ -55,13 +66,13 @@ def _check_returns(
     )
     if outside.size:
         raise DeclarationError(
-            f"An episode of {played.lengths[outside[0]]:,} steps returned {returns[outside[0]]:g}, outside the "
-            f"declared return_range [{low:g}, {high:g}]."
+            f"An episode of {played.lengths[outside[0]]:,} steps returned {returns[outside[0]]:.9g}, outside "
+            f"the declared return_range [{low:.9g}, {high:.9g}]."
         )
 
 
 def _describe(played: Episodes, step: int) -> str:
     return (
         f"The action {played.actions[played.action[step]]!r} after the observation "
-        f"{played.observations[played.before[step]]!r} had the reward {played.reward[step]:g}"
+        f"{played.observations[played.before[step]]!r} had the reward {played.reward[step]:.9g}"
     )

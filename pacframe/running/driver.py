@@ -9,7 +9,14 @@ from attrs import evolve
 
 from pacframe.components import provided_by
 from pacframe.episodes import Episodes
-from pacframe.errors import ComponentError, DeclarationError, EnvironmentFailed, Interrupted, LimitError
+from pacframe.errors import (
+    ComponentError,
+    DeclarationError,
+    EnvironmentFailed,
+    InputError,
+    Interrupted,
+    LimitError,
+)
 from pacframe.model import Model
 from pacframe.protocols import Candidates, Evaluation, Phase, Request, View
 from pacframe.result import Result
@@ -47,6 +54,8 @@ def drive(run: Run) -> Generator[Result, None, None]:
         raise
     except EnvironmentFailed as error:
         error.result = run.abandon(str(error))
+        if run.saves:
+            error.args = (f"{error}\nThe run is saved: repeat it with --resume (resume=True) to go on.",)
         raise
     except (KeyboardInterrupt, SystemError) as error:
         if not _is_ctrl_c(error):
@@ -81,8 +90,12 @@ def _round(run: Run) -> Result:
         found.append(evolve(checked, intervals=None, optimum=None, baseline=None))
 
     run.idle_rounds = run.idle_rounds + 1 if run.data.episodes_played == episodes_before else 0
-    if _out_of_reach(run, view, found[: len(lineup.evaluators)]):
-        exhausted, found[0] = True, evolve(found[0], notes=(*found[0].notes, _NO_OPTIMUM))
+    if lineup.evaluators and run.live and run.task.goal == "optimum" and not run.task.budget.limited:
+        evaluations = found[: len(lineup.evaluators)]
+        if any(Need.OPTIMISTIC_POLICY in provided_by(each.component) for each in lineup.members.values()):
+            _refuse_without_lower_bound(run, evaluations)
+        elif _out_of_reach(run, view, evaluations):
+            exhausted, found[0] = True, evolve(found[0], notes=(*found[0].notes, _NO_OPTIMUM))
     final = view.phase.last or exhausted or run.meter.left("").spent or run.idle_rounds >= _MAX_IDLE_ROUNDS
     result = certify(view, found, run.ledger, run.declared, run.live, final)
     status = result.certificate.status
@@ -90,13 +103,21 @@ def _round(run: Run) -> Result:
     return run.end_round(result, phase, final or status == "certified" or (status == "converged" and settled))
 
 
+def _refuse_without_lower_bound(run: Run, found: list[Evaluation]) -> None:
+    """A live run stops only on a lower bound that rests on declared facts."""
+    if all(
+        each.optimum is not None if each.intervals is None else not each.assumes <= run.declared
+        for each in found
+    ):
+        raise InputError(
+            "No evaluator of this run proves a lower bound from the declared facts, so it would never stop. "
+            f"Add monte-carlo, or give {Need.MARKOV} or {Need.BUDGET}."
+        )
+
+
 def _out_of_reach(run: Run, view: View, found: list[Evaluation]) -> bool:
-    """Whether a run without a budget has nothing that could ever close its gap."""
-    task, members = run.task, run.lineup.members.values()
-    if not (found and run.live) or task.goal != "optimum" or task.budget.limited:
-        return False
-    if any(Need.OPTIMISTIC_POLICY in provided_by(member.component) for member in members):
-        return False
+    """Whether nothing bounds the optimum closely enough for any candidate to close the gap."""
+    task = run.task
     intervals = [each.intervals for each in found if each.intervals is not None]
     if not intervals or any(each.optimum is not None for each in found):
         return False

@@ -15,11 +15,12 @@ from pacframe.dataset import Dataset
 from pacframe.episodes import Ending, Episodes
 from pacframe.errors import ComponentError
 from pacframe.files.journal import Journal
+from pacframe.jit import compiling_seconds
 from pacframe.limits import MAX_EPISODE_LENGTH
 from pacframe.policy import Policy
 from pacframe.protocols import BatchEnvironment, Request
 from pacframe.running.blocks import Collector, Order, agree
-from pacframe.running.declarations import check_episodes
+from pacframe.running.declarations import check_episodes, rounded_into_range
 from pacframe.running.player import SerialCollector
 from pacframe.running.replays import Recording, refuse_restarted_stream
 from pacframe.running.seeds import derive_seed
@@ -28,6 +29,11 @@ from pacframe.task import Budget, Task
 
 EXPLORER = "explorer"
 CHUNK_STEPS = 1 << 21
+
+
+def _clock() -> float:
+    """Stands still while kernels compile, which would use up a first run's max_seconds."""
+    return monotonic() - compiling_seconds()
 
 
 class Meter:
@@ -50,7 +56,7 @@ class Meter:
         self._collector: Any = None if self._simulator else source
         self._length = spec.episode_length(task)
         self._longest = min(filter(None, (task.objective.horizon, spec.time_limit, MAX_EPISODE_LENGTH)))
-        self._began = monotonic()
+        self._began = _clock()
         self.journal: Journal | None = None
         self.on_play: Callable[[int, int], None] | None = None
         self.requests: dict[str, int] = {}  # how many each slot has made, which seeds its next one
@@ -84,7 +90,7 @@ class Meter:
         """Exploration gets a fixed share, so the same seed explores alike whatever the evaluators do."""
         if self.source is None:
             return Budget(0, 0, 0)
-        budget, data, seconds = self._task.budget, self._data, monotonic() - self._began
+        budget, data, seconds = self._task.budget, self._data, _clock() - self._began
         if slot != EXPLORER:
             return Budget(
                 budget.steps - data.steps_played,
@@ -130,8 +136,7 @@ class Meter:
         if not len(played) or len(played) > bounded.episodes or played.steps > bounded.max_steps:
             raise ComponentError(f"The environment answered {bounded!r} with {played!r}.")
         self.requests[slot] = number
-        self._credit(played, slot, request.for_learner)
-        return played
+        return self._credit(played, slot, request.for_learner)
 
     @property
     def nothing(self) -> Episodes:
@@ -147,12 +152,14 @@ class Meter:
             # Their seeds must not be used again, or the same luck would be counted twice.
             self.detour = self._data.episodes_played
 
-    def _credit(self, played: Episodes, slot: str, learnable: bool) -> None:
+    def _credit(self, played: Episodes, slot: str, learnable: bool) -> Episodes:
+        played = rounded_into_range(played, self._spec)
         if self._task.goal != "optimum" and self._spec.observations is None:
             self.met = np.unique(np.concatenate([self.met, played.first, played.observation]))
         if slot == EXPLORER:
             self.explored = [self.explored[0] + played.steps, self.explored[1] + len(played)]
         self.record(played, count=learnable, keep=learnable and (slot == EXPLORER or not self._explorer_only))
+        return played
 
     def record(self, played: Episodes, *, count: bool = True, keep: bool = True) -> None:
         check_episodes(played, self._spec, self._task.objective)

@@ -122,7 +122,13 @@ class StepPlayer:
                                 action = legal[int(draw() * len(legal))]
                         elif action < 0:
                             action = int(draw() * len(actions))
-                        observation, reward, terminated = step(actions[action])
+                        answer = step(actions[action])
+                        try:
+                            observation, reward, terminated = answer
+                        except (TypeError, ValueError):
+                            raise InputError(
+                                f"step must return (observation, reward, terminated), not {answer!r:.80}."
+                            ) from None
                         try:
                             seen = codes[observation]
                         except (KeyError, TypeError):

@@ -33,6 +33,7 @@ from pacframe.vocabulary import Need
 # A checkpoint waits at least this long, and long enough that saving takes a twentieth of the time.
 CHECKPOINT_SECONDS = 1.0
 _WORK_PER_SAVE = 20
+_LABELS_SHOWN, _LABEL_WIDTH = 8, 60
 _SAVED = ("states", "result", "round", "idle_rounds", "finished")
 _NO_RANGE = (
     "These are estimates only. For bounds, declare reward_range (--reward-range LOW HIGH) or "
@@ -78,6 +79,10 @@ class Run:
             "versions": _versions() | default_registry().versions,
         }
 
+    @property
+    def saves(self) -> bool:
+        return self._folder is not None
+
     def view(self) -> View:
         return View(
             self.spec, self.task, self.data, self.task.delta, 0, self.task.budget, self.round, self.result
@@ -108,10 +113,11 @@ class Run:
             result = evolve(result, certificate=evolve(result.certificate, **self._spent))
         if finished:
             result = self._legal(result)
+        notes = self.lineup.recipe.notes + (self._missed_goal if finished else ())
         found, earlier = result.certificate, self.result.rounds if self.result else ()
         bounds = found.lower, found.upper, found.conditional_lower, found.conditional_upper
         point = Round(found.episodes, found.steps, len(result.model.states), *bounds)
-        self.result = self._completed(evolve(result, rounds=(*earlier, point)), *self.lineup.recipe.notes)
+        self.result = self._completed(evolve(result, rounds=(*earlier, point)), *notes)
         self.data.end_round(phase.forget and not finished)
         self.round, self.finished = self.round + 1, finished
         if finished or monotonic() >= self._checkpoint_due:
@@ -121,6 +127,17 @@ class Run:
     @property
     def _spent(self) -> dict[str, Any]:
         return {"episodes": self.data.episodes_played, "steps": self.data.steps_played}
+
+    @property
+    def _missed_goal(self) -> tuple[str, ...]:
+        """A misspelt goal looks just like a safe device, until one sees what the device does show."""
+        data = self.data
+        if self.spec.goal is None or data.witness is not None or self.spec.observations is not None:
+            return ()
+        shown = ", ".join(repr(label)[:_LABEL_WIDTH] for label in data.observations.items[:_LABELS_SHOWN])
+        return (
+            f"The goal was never reached; its text must match in case. The observations include {shown}.",
+        )
 
     def _legal(self, result: Result) -> Result:
         """To forfeit at a masked action may be worth as much as legal play."""

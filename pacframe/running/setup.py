@@ -19,6 +19,7 @@ from pacframe.limits import MAX_EPISODE_LENGTH, check_limit
 from pacframe.protocols import BatchEnvironment
 from pacframe.recipe import Recipe
 from pacframe.running.blocks import Collector
+from pacframe.running.declarations import rounded_into_range
 from pacframe.running.lineup import SINGLE_SLOTS, Choices, Lineup, offered_by_run, select
 from pacframe.running.logs import log_assumptions, prepare_log, split_log
 from pacframe.running.meter import Meter
@@ -125,6 +126,7 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
     log = prepare_log(log, given.get("actions"), given.get("truncated", False), task.objective)
     name = Path(source).name if isinstance(source, str | os.PathLike) else "log"
     spec = _declared(Spec(log.actions, name=name), given)
+    log = rounded_into_range(log, spec)
     lineup = _lineup(spec, task, given, live=False)
     baseline = math.fsum(log.returns(task.objective.gamma)) / len(log)  # the same in any order
     data = Dataset(spec, keep_histories=True, live=False)

@@ -44,7 +44,10 @@ class GymAdapter:
         self._steps, self._truncated = 0, False
 
     def reset(self, seed: int | None) -> Any:
-        observation, self._info = self.env.reset(seed=seed)
+        answer = self.env.reset(seed=seed)
+        if not (isinstance(answer, tuple | list) and len(answer) == 2 and hasattr(answer[1], "get")):
+            raise self._old_interface("reset", "(observation, info)", answer)
+        observation, self._info = answer
         self._steps, self._truncated = 0, False
         return observation
 
@@ -56,12 +59,24 @@ class GymAdapter:
                 f"more. Use a horizon of at most {self._steps:,}, or raise the environment's own limit "
                 "(in MiniGrid, --set max_steps=N)."
             )
-        observation, reward, terminated, self._truncated, self._info = self._step(action)
+        answer = self._step(action)
+        try:
+            observation, reward, terminated, self._truncated, self._info = answer
+        except (TypeError, ValueError):
+            raise self._old_interface(
+                "step", "(observation, reward, terminated, truncated, info)", answer
+            ) from None
         self._steps += 1
         return observation, reward, terminated
 
     def mask(self) -> Any:
         return self._info.get("action_mask")
+
+    def _old_interface(self, method: str, wanted: str, answer: object) -> InputError:
+        return InputError(
+            f"The {method} of {self.spec.name} returned {answer!r:.80}, and Gymnasium's returns {wanted}. "
+            "The old Gym interface, whose step returns four values, is not supported."
+        )
 
     def unmasked(self) -> Self:
         """Gymnasium's masks are advice: `step` takes any action of the space."""

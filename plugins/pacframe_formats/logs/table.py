@@ -115,16 +115,17 @@ def find_columns(headers: Sequence[str], columns: Mapping[str, str]) -> dict[str
 def match_columns(source: str, headers: Sequence[str], columns: Mapping[str, str]) -> dict[str, int]:
     """The position of each of our columns among the headers."""
     found, given = find_columns(headers, columns), our_names(columns)
-    for ours in (*given, *REQUIRED):
-        if ours not in found:
-            wanted = given.get(ours, ours)
-            others = [h for at, h in enumerate(headers) if h and [at] not in found.values()]
-            guess = next(iter(get_close_matches(wanted, others, n=1, cutoff=0.5)), "NAME")
-            listed = ", ".join(repr(header[:40]) for header in headers[:30]) or "none"
-            raise InputError(
-                f"{source} has no column {wanted!r}; its columns are {listed}. "
-                f"If it goes by another name, give --columns {ours}={guess}."
-            )
+    if missing := {ours: given.get(ours, ours) for ours in (*given, *REQUIRED) if ours not in found}:
+        others = [h for at, h in enumerate(headers) if h and [at] not in found.values()]
+        guesses = " ".join(
+            f"--columns {ours}={next(iter(get_close_matches(wanted, others, n=1, cutoff=0.5)), 'NAME')}"
+            for ours, wanted in missing.items()
+        )
+        listed = ", ".join(repr(header[:40]) for header in headers[:30]) or "none"
+        raise InputError(
+            f"{source} has no column {' or '.join(map(repr, missing.values()))}; its columns are {listed}. "
+            f"If it uses other names, give {guesses}."
+        )
     for ours, candidates in found.items():
         if len(candidates) > 1:
             first, second = (f"{headers[at]!r} (number {at + 1})" for at in candidates[:2])

@@ -1,0 +1,94 @@
+"""What a newcomer tries first either works or gets a message that names the cause."""
+
+import itertools
+
+import gymnasium
+import numpy as np
+import pytest
+
+import pacframe
+
+
+class Paying:
+    def __init__(self, reward, **ranges):
+        self.spec, self.reward = pacframe.Spec([0], [0], markov=True, **ranges), reward
+
+    def reset(self, seed):
+        return 0
+
+    def step(self, action):
+        return 0, self.reward, False
+
+
+def test_compiling_is_not_charged_to_max_seconds(monkeypatch):
+    clock = itertools.count(step=100)
+    now = [0]
+    monkeypatch.setattr("pacframe.running.meter.monotonic", lambda: now.append(next(clock)) or now[-1])
+    monkeypatch.setattr("pacframe.running.meter.compiling_seconds", lambda: now[-1])
+    assert pacframe.learn("river-swim", horizon=2, max_seconds=60, max_steps=100).certificate.steps == 100
+
+
+@pytest.mark.parametrize(
+    ("reward", "ranges"), [(-0.6, {"reward_range": (-0.6, 2)}), (0.1, {"return_range": (0, 1)})]
+)
+def test_float32_rounding_is_within_a_declared_range(reward, ranges):
+    found = pacframe.learn(Paying(np.float32(reward), **ranges), horizon=10, epsilon=0.3).certificate
+    assert found.status == "certified"
+    assert found.lower - 1e-12 <= 10 * reward <= found.upper
+
+
+def test_a_reward_just_outside_its_range_is_shown_in_full():
+    with pytest.raises(pacframe.DeclarationError, match=r"reward 1\.000001, outside"):
+        pacframe.learn(Paying(1.000001, reward_range=(0, 1)), horizon=1)
+
+
+def test_a_run_that_can_prove_no_lower_bound_is_refused():
+    keywords = {"horizon": 2, "epsilon": 0.3, "evaluator": "confidence-set"}
+    with pytest.raises(pacframe.InputError, match="would never stop"):
+        pacframe.learn("river-swim", markov=False, **keywords)
+    assert pacframe.learn("river-swim", **keywords).certificate.status == "certified"
+
+
+def test_a_failure_mentions_resuming_only_if_the_run_is_saved(tmp_path, world):
+    for out in (None, tmp_path):
+        with pytest.raises(pacframe.EnvironmentFailed) as failed:
+            pacframe.learn(world("Corridor")(5), horizon=4, out=out)
+        assert ("--resume" in str(failed.value)) == bool(out)
+
+
+@pytest.mark.parametrize("goal", ["crash", "CRASH"])
+def test_a_goal_that_was_never_reached_lists_what_was_seen(world, goal):
+    device = pacframe.black_box(world("Broker")(), ["connect", "publish"], goal)
+    notes = pacframe.learn(device, horizon=4, markov=True, max_steps=200).certificate.notes
+    assert any("'broker crashed'" in note for note in notes) == (goal == "CRASH")
+
+
+def test_a_file_without_a_name(worlds_file):
+    with pytest.raises(pacframe.InputError, match=r"worlds\.py:NAME"):
+        pacframe.learn(str(worlds_file), horizon=2)
+
+
+@pytest.mark.parametrize("first", [0, (0, {})])
+def test_the_old_gym_interface(first):
+    class Old(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(2)
+
+        def reset(self, seed=None):
+            return first
+
+        def step(self, action):
+            return 0, 0.0, False, {}
+
+    with pytest.raises(pacframe.InputError, match="old Gym interface"):
+        pacframe.learn(Old(), horizon=2, max_steps=10)
+
+
+def test_a_folder_of_a_run_opens_as_its_model(tmp_path):
+    learned = pacframe.learn("river-swim", horizon=5, max_steps=200, out=tmp_path).model
+    assert pacframe.open_model(str(tmp_path)).visits.tolist() == learned.visits.tolist()
+
+
+def test_all_missing_columns_are_named_at_once(tmp_path):
+    (tmp_path / "log.csv").write_text("episode,observation,aktion,payoff_eur\n1,a,x,0\n")
+    with pytest.raises(pacframe.InputError, match=r"no column 'action' or 'reward'.*action=aktion"):
+        pacframe.fit(tmp_path / "log.csv", horizon=1)
