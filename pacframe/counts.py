@@ -94,6 +94,11 @@ class Counts:
         visits = np.bincount(self.pair, self.moments[:, 0], self.shape[0] * self.shape[1])
         return visits.astype(np.float64).reshape(self.shape)
 
+    @property
+    def rewarded_steps(self) -> float:
+        """About how many steps paid more than the least that any did."""
+        return float(self.moments[self.moments[:, 4] > self.moments[:, 3].min(initial=np.inf), 0].sum())
+
     @cached_property
     def start_states(self) -> Ints:
         """The state that each first observation leads to."""

@@ -46,10 +46,8 @@ def _rows(result: Result, out: str | None) -> Iterator[tuple[str, object]]:
     yield "data", f"{counted(found.episodes, 'episode')}, {counted(found.steps, 'step')}"
     memory = result.model.memory
     kind = "the last observation" if memory is not None and memory.is_markov else "a learned memory"
-    yield (
-        "model",
-        f"{counted(len(result.model.states), 'state')} ({kind}), by the recipe {result.provenance.get('recipe')}",
-    )
+    states = counted(len(result.model.states), "state")
+    yield "model", f"{states} ({kind}), by the recipe {result.provenance.get('recipe')}"
     if found.baseline is not None and (missing := result.missing):
         listed = ", ".join(f"{action} in {state}" for state, action in missing[:_LISTED_GAPS])
         yield (

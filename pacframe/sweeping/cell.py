@@ -12,7 +12,8 @@ from attrs import field, frozen
 
 from pacframe.components import names_a_file
 from pacframe.errors import InputError, PacframeError
-from pacframe.files.folder import CERTIFICATE, EPISODES, MODEL, POLICY, RUN
+from pacframe.files.documents import RUN
+from pacframe.files.folder import CERTIFICATE, EPISODES, MODEL, POLICY
 from pacframe.result import Result
 from pacframe.running.driver import drive
 from pacframe.running.setup import live_run

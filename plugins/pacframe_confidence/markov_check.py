@@ -24,6 +24,7 @@ _OUTCOME_BITS, _CONTEXT_BITS, _KIND_BITS = 16, 14, 4
 _STEPS_PER_ROUND = 1 << 15
 _MAX_KEYS = 1 << 20
 _PATIENCE = 32  # times the steps that it took to refute a memory
+_FEW_REWARDS = 30
 _RARITY = 10  # a false alarm ends a run, so it gets a tenth of δ
 
 
@@ -54,7 +55,18 @@ class MarkovCheck:
         assumption = Assumption.MARKOV if declared else Assumption.MEMORY_COMPLETE
         advice = " Leave out --markov, and pacframe learns the missing memory." if declared else ""
         refutation = state["found"] and f"The data refute that {assumption}: {state['found']}.{advice}"
-        return Evaluation(assumes={assumption}, refutation=refutation)
+        return Evaluation(assumes={assumption}, refutation=refutation, pending=_may_be_a_lock(view))
+
+
+def _may_be_a_lock(view: View) -> bool:
+    """A lock looks memoryless until it has opened a few times. Only a budget is spent on the first."""
+    rewarded = view.data.counts.rewarded_steps
+    return (
+        view.live
+        and not view.spec.markov
+        and rewarded < _FEW_REWARDS
+        and (rewarded > 0 or view.task.budget.limited)
+    )
 
 
 def _end_if_stuck(view: View, state: State) -> None:

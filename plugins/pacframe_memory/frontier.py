@@ -72,7 +72,7 @@ def _begin_round(view: View, state: State) -> None:
         state.update(
             soonest=np.empty(0, np.int64), played=0, terminated=0, settled=False, depth=0, automaton=""
         )
-        state.update(paid=0, best=None, best_return=0.0)
+        state.update(paid=0, best=None, best_return=0.0, rewarding=True)
     previous, steps_so_far = view.previous, view.data.steps_played
     if previous is None:
         state.update(steps=_FIRST_STEPS, batches=list(_AT_FIRST))
@@ -84,6 +84,9 @@ def _begin_round(view: View, state: State) -> None:
     # The memory has outlasted plenty of new data, so what is left is to bound it.
     enough = max(1.5 * state["since"], _AMPLE_VISITS * model.available.sum())
     settled = bool(steps_so_far > enough) and not previous.refutation
+    state["rewarding"] = view.data.counts.rewarded_steps > 0
+    if view.task.budget.limited and not state["rewarding"]:
+        settled = False  # there is nothing to bound yet, and random play may still find a reward
     gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
     growth = 0.25 if not settled else 0.06 if gap < 1.5 * view.task.epsilon else 0.12
     batches = _WHILE_EVEN if _evenly_covered(model, view) else _WHILE_UNEVEN
@@ -94,7 +97,7 @@ def _begin_round(view: View, state: State) -> None:
         depth=max(depth_of(model), int(state["soonest"][state["soonest"] < _NEVER].max(initial=0))),
         steps=min(max(_FIRST_STEPS, growth * steps_so_far), max(view.left.steps, 1)),
         visits=np.zeros(model.available.size) if model.visits is None else model.visits.ravel(),
-        batches=list(_ONCE_SETTLED) if settled else [("replay", 0.4)] * lucky + batches,
+        batches=[("replay", 0.4)] * lucky + (_ONCE_SETTLED if settled else batches),
     )
 
 
@@ -140,10 +143,13 @@ def _length(view: View, state: State, aim: str, share: float) -> int:
     short: int = state["depth"] + max(_LEAST_MARGIN, state["depth"] // 3)
     if aim == "probe":
         length = max(2 * short, int(share * state["steps"]))
-    elif aim in ("uniform", "thin"):
+    elif aim in ("uniform", "thin") and state["rewarding"]:  # else the reward may lie deeper
         length = short
     else:
         length = max(short, int(state["steps"] / _EPISODES_PER_ROUND))
-        if view.objective.discount is not None:  # later steps count for little
+        if view.objective.discount is not None and aim in (
+            "reward",
+            "optimistic",
+        ):  # later steps count for little
             length = min(length, max(short, round(2 * view.objective.effective_horizon) * state["settled"]))
     return min(length, view.episode_length)

@@ -34,6 +34,7 @@ class Reply:
         (Light.RED, "RED"),
         (Reply(200, b"\x00"), (200, b"\x00")),
         ("007", "007"),
+        (range(-1, 2), (-1, 0, 1)),
     ],
 )
 def test_labels_have_one_storable_form(raw, frozen):

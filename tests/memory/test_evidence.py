@@ -77,6 +77,17 @@ def test_a_markov_environment_costs_little_more_undeclared():
     assert undeclared.certificate.episodes < 3 * pacframe.learn("river-swim", horizon=20).certificate.episodes
 
 
+def test_a_budget_is_spent_looking_for_a_reward_before_the_run_converges_on_none():
+    lock = pacframe.open_model("combination-lock", {"code": [2, 0, 1, 1, 2, 0, 2]})
+    assert loss(pacframe.learn(lock, horizon=9, max_steps=100_000), lock, horizon=9) == 0
+
+
+def test_a_learner_that_keeps_a_refuted_memory_ends_the_run():
+    found = pacframe.learn("rotating-bandit", horizon=4, epsilon=0.3, learner="markov").certificate
+    assert found.status == "incomplete"
+    assert "keeps a memory that the data refute" in " ".join(found.notes)
+
+
 def test_an_adaptive_logger_is_not_mistaken_for_memory():
     """Its actions depend on the whole past, and the one-state bandit's rewards on none of it."""
     random, episodes = np.random.default_rng(0), []
