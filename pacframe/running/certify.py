@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from attrs import define, evolve, frozen
@@ -36,91 +37,61 @@ class _Bounds:
     upper: float
 
 
+class _Offer(NamedTuple):
+    """A policy with what is known of it."""
+
+    policy: Policy
+    lower: float
+    conditional_lower: float
+    estimate: float | None
+
+
 def certify(
     view: View, found: Sequence[Evaluation], ledger: Ledger, declared: frozenset[str], live: bool, final: bool
 ) -> Result:
-    spec, task = view.spec, view.task
-    refutation = None
-    for evaluation in found:
-        if evaluation.refutation and evaluation.assumes <= declared:
-            raise DeclarationError(evaluation.refutation)
-        refutation = refutation or evaluation.refutation
-
-    proven = _tightest(view, found, declared, ledger.upper)
-    if crossing := _crossing(proven, ledger.lower):
-        raise DeclarationError(
-            f"The bounds crossed ({crossing}), which is evidence against one of the declared facts: "
-            f"{'; '.join(assumptions_of(spec, declared))}."
-        )
-    conditions = _assumed(view, found) - declared
-    hoped = _tightest(view, found, declared | conditions, proven.upper)
-    if crossing := _crossing(hoped, ledger.lower):
-        refutation = refutation or f"The conditional bounds crossed ({crossing})."
-    if refutation:
-        hoped = proven
-
+    task, conditions = view.task, _assumed(view, found) - declared
+    proven, hoped, refutation = _both_bounds(view, found, ledger, declared, conditions)
     estimates = _estimates(view, found, len(proven.intervals))
     best = _leader(hoped.intervals, estimates, task)
-    candidate = view.candidates[best]
     estimate = None if estimates is None or np.isnan(estimates[best]) else float(estimates[best])
-    policy, lower, conditional_lower = (
-        candidate,
-        float(proven.intervals[best, 0]),
-        float(hoped.intervals[best, 0]),
-    )
-    policy_estimate = estimate
+    lowers = float(proven.intervals[best, 0]), float(hoped.intervals[best, 0])
+    offer = leader = _Offer(view.candidates[best], *lowers, estimate)
     if task.goal == "optimum":
         ledger.upper = proven.upper
-        if (
-            ledger.champion is None
-            or lower >= ledger.lower
-            or candidate.fingerprint == ledger.champion.fingerprint
-        ):
-            ledger.champion, ledger.lower, ledger.estimate = candidate, max(lower, ledger.lower), estimate
         # When the budget ends with the gap open, the policy that looks best beats the one proven best.
-        looks_better = (
-            min(hoped.intervals[best, 1], math.inf if estimate is None else estimate) > ledger.lower
+        outlook = min(hoped.intervals[best, 1], math.inf if estimate is None else estimate)
+        prefer_leader = final and outlook > ledger.lower and hoped.upper - ledger.lower > task.epsilon
+        offer = _to_return(leader, ledger, prefer_leader)
+        # Bounds that crossed by no more than rounding are made to meet.
+        offer = offer._replace(
+            lower=min(offer.lower, proven.upper), conditional_lower=min(offer.conditional_lower, hoped.upper)
         )
-        if ledger.champion is candidate or not (
-            final and looks_better and hoped.upper - ledger.lower > task.epsilon
-        ):
-            conditional_lower = (
-                max(conditional_lower, ledger.lower) if ledger.champion is candidate else ledger.lower
-            )
-            policy, lower, policy_estimate = ledger.champion, ledger.lower, ledger.estimate
-        lower, conditional_lower = min(lower, proven.upper), min(conditional_lower, hoped.upper)  # rounding
-        gaps = proven.upper - lower, max(0.0, hoped.upper - (lower if live else conditional_lower))
+        gaps = proven.upper - offer.lower, hoped.upper - (offer.lower if live else offer.conditional_lower)
     else:
         gaps = _comparison_gap(proven.intervals, best, task), _comparison_gap(hoped.intervals, best, task)
 
-    status: Status = (
-        "certified" if gaps[0] <= task.epsilon else "converged" if gaps[1] <= task.epsilon else "incomplete"
-    )
+    status = _status(*gaps, task.epsilon)
     conditional = hoped.upper < proven.upper or not np.array_equal(hoped.intervals, proven.intervals)
     conditional &= task.goal == "optimum" or status != "certified"
     baselines = [each.baseline.value for each in found if each.baseline and each.baseline.assumes <= declared]
+    notes = *view.spec.notes, *(note for each in found for note in each.notes), *view.model.notes
     certificate = evolve(
-        blank_certificate(spec, task, declared, view.data.episodes_played, view.data.steps_played),
+        blank_certificate(view.spec, task, declared, view.data.episodes_played, view.data.steps_played),
         status=status,
-        lower=lower,
+        lower=offer.lower,
         upper=proven.upper,
-        conditional_lower=conditional_lower,
-        conditional_upper=max(hoped.upper, lower),
+        conditional_lower=offer.conditional_lower,
+        conditional_upper=max(hoped.upper, offer.lower),
         condition=", and ".join(sorted(conditions)) if conditional else None,
-        estimate=policy_estimate,
-        beats_baseline=None if live else lower > min(baselines, default=math.inf),
-        notes=(
-            *spec.notes,
-            *(note for each in found for note in each.notes),
-            *view.model.notes,
-            *filter(None, [refutation]),
-        ),
+        estimate=offer.estimate,
+        beats_baseline=None if live else offer.lower > min(baselines, default=math.inf),
+        notes=(*notes, refutation) if refutation else notes,
     )
     return Result(
         view.model,
-        policy,
+        offer.policy,
         certificate,
-        candidate=candidate,
+        candidate=leader.policy,
         candidate_estimate=estimate,
         optimistic=next((each.optimistic for each in found if each.optimistic), None),
         refutation=refutation,
@@ -128,6 +99,52 @@ def certify(
         estimates=estimates,
         best=best,
     )
+
+
+def _both_bounds(
+    view: View,
+    found: Sequence[Evaluation],
+    ledger: Ledger,
+    declared: frozenset[str],
+    conditions: frozenset[str],
+) -> tuple[_Bounds, _Bounds, str | None]:
+    """The proven bounds, the conditional ones, and the evidence against the conditions if there is any."""
+    refutation = None
+    for evaluation in found:
+        if evaluation.refutation and evaluation.assumes <= declared:
+            raise DeclarationError(evaluation.refutation)
+        refutation = refutation or evaluation.refutation
+    proven = _tightest(view, found, declared, ledger.upper)
+    if crossing := _crossing(proven, ledger.lower):
+        raise DeclarationError(
+            f"The bounds crossed ({crossing}), which is evidence against one of the declared facts: "
+            f"{'; '.join(assumptions_of(view.spec, declared))}."
+        )
+    hoped = _tightest(view, found, declared | conditions, proven.upper)
+    if crossing := _crossing(hoped, ledger.lower):
+        refutation = refutation or f"The conditional bounds crossed ({crossing})."
+    return proven, proven if refutation else hoped, refutation
+
+
+def _to_return(leader: _Offer, ledger: Ledger, prefer_leader: bool) -> _Offer:
+    """This round's leader or the champion, with its own bounds. A leader as well proven takes its place."""
+    champion = ledger.champion
+    if champion is None or leader.lower >= ledger.lower or leader.policy.fingerprint == champion.fingerprint:
+        ledger.champion, ledger.lower, ledger.estimate = (
+            leader.policy,
+            max(leader.lower, ledger.lower),
+            leader.estimate,
+        )
+        return leader._replace(
+            lower=ledger.lower, conditional_lower=max(leader.conditional_lower, ledger.lower)
+        )
+    return leader if prefer_leader else _Offer(champion, ledger.lower, ledger.lower, ledger.estimate)
+
+
+def _status(proven_gap: float, conditional_gap: float, epsilon: float) -> Status:
+    if proven_gap <= epsilon:
+        return "certified"
+    return "converged" if conditional_gap <= epsilon else "incomplete"
 
 
 def blank_certificate(

@@ -46,6 +46,13 @@ class ConfidenceSet:
         )
         if not seeks_optimum:
             return Evaluation(intervals, assumes)
+        if (
+            len(intervals) == 1
+        ):  # an earlier round's bound on the same policy, through the same memory, stands
+            subject = view.candidates[0].fingerprint, state.get("frozen")
+            if state.get("subject") == subject:
+                intervals[0, 0] = max(intervals[0, 0], state["lower"])
+            state.update(subject=subject, lower=float(intervals[0, 0]))
 
         optimistic = None
         if (counts.keys[:, 4] == MISSING).any():

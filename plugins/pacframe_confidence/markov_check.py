@@ -10,7 +10,7 @@ from pacframe import Assumption, Automaton, Ending, Episodes, Evaluation, LimitE
 from pacframe.arrays import Floats, Ints, as_floats, segment_sums
 from pacframe.automaton import reward_cuts_for
 from pacframe_confidence.betting import share_of
-from pacframe_confidence.sets import log_best_fit, log_restaurant
+from pacframe_confidence.restaurant import log_best_fit, log_restaurant
 
 _CONTEXTS = (
     "the last observation",

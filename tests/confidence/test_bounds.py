@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import brentq
 
-from pacframe_confidence import betting, sets
+from pacframe_confidence import betting, restaurant, set_backup
 
 
 def wealth(values, mean, stake):
@@ -65,7 +65,7 @@ def test_the_largest_mean_is_at_least_the_exact_one_over_the_set(losses, wins, r
         return losses * math.log((1 - share) / (1 - chance)) + wins * math.log(share / chance) - radius
 
     exact = brentq(excess, share, 1 - 1e-15)
-    found = sets._largest_mean(np.array([0.0, 1.0]), np.array([losses, wins], float), 0, 2, 1.0, radius)
+    found = set_backup.largest_mean(np.array([0.0, 1.0]), np.array([losses, wins], float), 0, 2, 1.0, radius)
     assert exact - 1e-9 <= found <= share + 1.5 * (exact - share) + 1e-9
 
 
@@ -73,7 +73,7 @@ def test_the_restaurant_gives_all_patterns_a_total_probability_of_one():
     # The 15 ways to sort four draws into kinds, by the kinds' sizes.
     patterns = {(4,): 1, (3, 1): 4, (2, 2): 3, (2, 1, 1): 6, (1, 1, 1, 1): 1}
     total = sum(
-        ways * math.exp(sets.log_restaurant(np.array(sizes, float), np.array([0, len(sizes)]))[0])
+        ways * math.exp(restaurant.log_restaurant(np.array(sizes, float), np.array([0, len(sizes)]))[0])
         for sizes, ways in patterns.items()
     )
     assert total == pytest.approx(1)
