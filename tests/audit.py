@@ -162,7 +162,7 @@ def _results(method, process, model, keywords, steps, seed):
         "memory": lambda: {"markov": False},
         "memory, μ declared": lambda: {
             "distinguishability": distinguishability(model),
-            "max_steps": 20 * steps,
+            "max_steps": 6 * steps,
         },
         "rdp-1": lambda: {"recipe": "rdp-1"},
         "rdp-2": lambda: {"recipe": "rdp-2", "max_states": len(model.states)},

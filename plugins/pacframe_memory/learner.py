@@ -19,6 +19,7 @@ _SWITCHING_MARGIN = 5.0
 # The factors by which the data grow before the next search, and before one that starts afresh.
 _WHILE_CHANGING, _ONCE_STEADY = (1.25, 1.5), (2.0, 4.0)
 _LITTLE_DATA = 100_000  # steps
+_TRIES_FOR_A_LOG = 8
 
 Found = tuple[Automaton, tuple[str, ...]]  # with its notes
 
@@ -55,7 +56,10 @@ class Evidence:
             note = f"With {observed:,} observations and {symbols:,} distinct steps, no memory was looked for."
             return incumbent, (note,)
         search = Search(corpus, min(room, _ROOM + (self.state_limit or max(limit, observed))))
-        best = _best(search, incumbent, afresh, margin=0.0 if view.phase.last else _SWITCHING_MARGIN)
+        # A log gets one search, so it is worth more tries than one of a live run's many.
+        affordable = _LITTLE_DATA * (1 if view.live else _TRIES_FOR_A_LOG) // corpus.episodes.steps
+        margin = 0.0 if view.phase.last else _SWITCHING_MARGIN
+        best = _best(search, incumbent, afresh * max(1, affordable), margin)
         if best.states <= limit or (best.automaton.is_markov and self.state_limit is None):
             return best.automaton, ()
         message = f"the memory outgrew state_limit, {limit:,} states. Use --set learner.state_limit=N."
@@ -93,11 +97,10 @@ def _steady(previous: Result) -> bool:
     return unchanged and now.steps > 2 * _LITTLE_DATA and not previous.refutation
 
 
-def _best(search: Search, incumbent: Automaton, afresh: bool, margin: float) -> Hypothesis:
+def _best(search: Search, incumbent: Automaton, tries: int, margin: float) -> Hypothesis:
     markov = Automaton.markov(search.corpus.episodes.actions, search.corpus.episodes.observations)
     plain = search.scored(markov)
     kept = plain if incumbent.is_markov else search.scored(incumbent)
-    tries = afresh * max(1, _LITTLE_DATA // search.corpus.episodes.steps)
     rivals = [plain, *map(search.grown, RELUCTANCES[:tries])]
     if not incumbent.is_markov:
         rivals.append(search.repaired(incumbent))
