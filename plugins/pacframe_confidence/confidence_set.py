@@ -1,6 +1,8 @@
 """The `confidence-set` evaluator: bounds from counts alone."""
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
 from typing import ClassVar
 
 import numpy as np
@@ -28,52 +30,46 @@ class ConfidenceSet:
 
     def advance(self, view: View, state: State, played: Episodes | None) -> Evaluation:
         counts, share = _valid_counts(view, state)
-        spec, objective, epsilon = with_observed_range(view.spec, counts), view.objective, view.task.epsilon
-        ranged, seeks_optimum = spec is view.spec, view.task.goal == "optimum"
+        spec, seeks_optimum = with_observed_range(view.spec, counts), view.task.goal == "optimum"
+        ranged = spec is view.spec
         assumes = view.data.assumes | {Assumption.MARKOV if spec.markov else Assumption.MEMORY_COMPLETE}
-        caps, delta = Caps.of(counts, spec, objective), view.delta * share * state_share(counts, spec)
+        caps, delta = Caps.of(counts, spec, view.objective), view.delta * share * state_share(counts, spec)
         # A log's actions, like its states, are met as they come.
         per_action = 1 / len(spec.actions) if view.live else share_of(len(spec.actions))
-        sets = Sets.of(counts, caps, spec, delta * per_action * (1 - _OPTIMUM_DELTA * seeks_optimum))
-        # One candidate on a live run needs no upper end: the optimum's bound serves.
-        signs: tuple[float, ...] = (
-            (-1.0,) if seeks_optimum and view.candidates.slack.value == math.inf else (-1.0, 1.0)
+        sets = cache(
+            partial(Sets.of, counts, caps, spec, delta * per_action * (1 - _OPTIMUM_DELTA * seeks_optimum))
         )
-        if view.live and seeks_optimum and not _worth_a_lower_bound(view):
-            signs = ()
-        intervals = np.array(
-            [_interval(policy, sets, counts, view, signs if ranged else ()) for policy in view.candidates]
-        )
+        signs = _ends_wanted(view) if ranged else ()
+        intervals = np.array([_interval(policy, sets, counts, view, signs) for policy in view.candidates])
         if not seeks_optimum:
             return Evaluation(intervals, assumes)
-        if (
-            len(intervals) == 1
-        ):  # an earlier round's bound on the same policy, through the same memory, stands
+        if len(intervals) == 1:  # an earlier bound on the same policy, through the same memory, stands
             subject = view.candidates[0].fingerprint, state.get("frozen")
             if state.get("subject") == subject:
                 intervals[0, 0] = max(intervals[0, 0], state["lower"])
             state.update(subject=subject, lower=float(intervals[0, 0]))
 
-        optimistic = None
+        optimistic, epsilon = None, view.task.epsilon
         if (counts.keys[:, 4] == MISSING).any():
-            optimum = sets.optimum(counts.legal, objective, 1.0, _TOLERANCE * epsilon)[0]
+            optimum = sets().optimum(counts.legal, view.objective, 1.0, _TOLERANCE * epsilon)[0]
         else:
             earlier = state.get("values") if ranged else None
-            slack = (_SLACK if objective.horizon else _TOLERANCE) * max(epsilon, _gap(view) / 2)
-            found = optimistic_bound(counts, caps, objective, delta * _OPTIMUM_DELTA, slack, earlier)
+            slack = (_SLACK if view.objective.horizon else _TOLERANCE) * max(epsilon, _gap(view) / 2)
+            found = optimistic_bound(counts, caps, view.objective, delta * _OPTIMUM_DELTA, slack, earlier)
             optimum, optimistic, state["values"] = found.value, found.policy, found.values
         bound = Bound(optimum, assumes | (set() if view.live else {Assumption.ACTIONS})) if ranged else None
         return Evaluation(intervals, assumes, optimum=bound, optimistic=optimistic)
 
 
-def _worth_a_lower_bound(view: View) -> bool:
-    """Far from the end it only shows progress, and now and then is enough for that."""
-    return (
-        view.round % _ROUNDS_PER_GLANCE == 0
-        or view.phase.last
-        or view.left.spent
-        or _gap(view) < view.task.epsilon
-    )
+def _ends_wanted(view: View) -> tuple[float, ...]:
+    """Which ends of each candidate's interval to work out now: −1 for the lower, 1 for the upper."""
+    if view.task.goal != "optimum":
+        return -1.0, 1.0
+    near_the_end = not view.live or view.phase.last or view.left.spent or _gap(view) < view.task.epsilon
+    if not near_the_end and view.round % _ROUNDS_PER_GLANCE:
+        return ()  # it would only show progress, and now and then is enough for that
+    # Upper ends bound the optimum only through the class's slack.
+    return (-1.0,) if view.candidates.slack.value == math.inf else (-1.0, 1.0)
 
 
 def _gap(view: View) -> float:
@@ -111,12 +107,13 @@ def _valid_counts(view: View, state: State) -> tuple[Counts, float]:
 
 
 def _interval(
-    policy: Policy, sets: Sets, counts: Counts, view: View, signs: tuple[float, ...]
+    policy: Policy, get_sets: Callable[[], Sets], counts: Counts, view: View, signs: tuple[float, ...]
 ) -> list[float]:
     own, automaton = policy.automaton, counts.automaton
     ends = [-math.inf, math.inf]
     if not signs or policy.is_random:
         return ends
+    sets = get_sets()
     if not (own.is_markov and automaton.is_markov) and own.fingerprint != automaton.fingerprint:
         one_value_a_class = 0 < len(view.spec.reward_values or ()) <= MAX_REWARD_VALUES
         splits_a_class = not one_value_a_class and not np.isin(own.reward_cuts, counts.class_cuts).all()

@@ -43,7 +43,7 @@ class MarkovCheck:
         if len(state["keys"]) < _MAX_KEYS:
             _collect(view, state, automaton)
         waiting = sum(map(len, state["waiting"]))
-        if waiting and (_near_the_end(view) or 2 * waiting >= state["counts"].sum()):
+        if waiting and waiting >= _growth_between_looks(view) * state["counts"].sum():
             _merge(state)
             share = (
                 share_of(automaton.size + 1) * share_of(len(data.actions)) / (2 * len(_CONTEXTS) * _RARITY)
@@ -91,14 +91,13 @@ def _collect(view: View, state: State, automaton: Automaton) -> None:
         state["waiting"] += _keys(recent, automaton, state["cuts"])
 
 
-def _near_the_end(view: View) -> bool:
+def _growth_between_looks(view: View) -> float:
+    """A look costs as much as all the data so far, so looks are spaced out, and less so near the end."""
     previous = view.previous
     if previous is None or view.phase.last or view.left.spent or view.task.goal != "optimum":
-        return True
-    return (
-        previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
-        < 1.2 * view.task.epsilon
-    )
+        return 0.0
+    gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
+    return 0.08 if gap < 1.2 * view.task.epsilon else 0.5
 
 
 def _keys(episodes: Episodes, automaton: Automaton, cuts: Floats) -> Iterator[Ints]:

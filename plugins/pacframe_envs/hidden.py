@@ -89,7 +89,7 @@ class CheatBandit:
 class MalfunctionBandit:
     """After k pulls of it, the better arm pays nothing for one step."""
 
-    k: int = field(default=5, validator=_SIZE)
+    k: int = field(default=3, validator=_SIZE)
     arms: tuple[float, ...] = field(default=(0.8, 0.2), validator=_CHANCES)
 
     def build(self, objective: Objective | None = None) -> Model:

@@ -27,7 +27,7 @@ def loss(result, model, **objective):
         ("rotating-bandit", {}, {"discount": 0.95}, 8000),
         ("rotating-bandit", {"reset": True}, {"discount": 0.95}, 30_000),
         ("cheat-bandit", {}, {"discount": 0.95}, 8000),
-        ("malfunction-bandit", {}, {"discount": 0.95}, 16_000),
+        ("malfunction-bandit", {"k": 5}, {"discount": 0.95}, 16_000),
         ("t-maze", {"n": 20}, {"horizon": 22}, 12_000),
         ("combination-lock", {}, {"horizon": 10}, 8000),
     ],
