@@ -31,9 +31,9 @@ def check_episodes(played: Episodes, spec: Spec, objective: Objective) -> None:
             f"{_describe(played, int(np.isfinite(played.reward).argmin()))}, not a finite number."
         )
     if least < low or most > high:
-        declared = (
-            "reward_range" if spec.reward_range else "return_range, which from 0 up forbids negative rewards"
-        )
+        declared = " and ".join(name for name in ("reward_range", "return_range") if getattr(spec, name))
+        if least < low and not spec.reward_range:
+            declared += ", which from 0 up forbids negative rewards"
         worst = played.reward.argmin() if least < low else played.reward.argmax()
         raise DeclarationError(
             f"{_describe(played, int(worst))}, outside the range [{low:.9g}, {high:.9g}] that follows "

@@ -15,7 +15,6 @@ from pacframe.kernels import slot_of
 from pacframe_memory.corpus import SEPARATOR, Text
 from pacframe_memory.evidence import Fit, link
 
-DEPTH = 4
 # Bounds on the work for one state and one edge. The repairs that follow use all the data.
 VISITS_KEPT = 8192
 _FUTURES_COMPARED = 2048
@@ -41,40 +40,42 @@ def _slot(trees: Ints, owner: int, path: int) -> int:
 
 
 @borrowing
-def _plant(text: Text, trees: Ints, owner: int, at: int, paths: Ints, seen: Floats, row: int) -> int:
+def _plant(
+    text: Text, trees: Ints, owner: int, at: int, paths: Ints, seen: Floats, row: int, depth: int
+) -> int:
     """Counts one future in `owner`'s tree, and returns how many nodes are new.
 
     From `row` on, `paths` gets each node's key and `seen` its earlier count, for the action and the outcome.
     """
     path, added = 0, 0
-    for depth in range(DEPTH):
-        symbol = text.symbol[at + depth]
+    for ahead in range(depth):
+        symbol = text.symbol[at + ahead]
         if symbol == SEPARATOR:
             break
-        paths[row + depth, 0] = _extend(path, -2 - text.action[symbol])
-        paths[row + depth, 1] = path = _extend(path, symbol)
+        paths[row + ahead, 0] = _extend(path, -2 - text.action[symbol])
+        paths[row + ahead, 1] = path = _extend(path, symbol)
         for part in range(2):
-            slot = _slot(trees, owner, paths[row + depth, part])
+            slot = _slot(trees, owner, paths[row + ahead, part])
             added += trees[slot, 0] == 0
-            seen[row + depth, part] = trees[slot, 1]
-            trees[slot, 0] = _extend(paths[row + depth, part], owner) | 1
+            seen[row + ahead, part] = trees[slot, 1]
+            trees[slot, 0] = _extend(paths[row + ahead, part], owner) | 1
             trees[slot, 1] += 1
-        seen[row + depth, 1] += text.guess[at + depth]
+        seen[row + ahead, 1] += text.guess[at + ahead]
     return added
 
 
 @borrowing
 def _log_factor(
-    text: Text, trees: Ints, state: int, futures: Ints, paths: Ints, seen: Floats, enough: float
+    text: Text, trees: Ints, state: int, futures: Ints, paths: Ints, seen: Floats, depth: int, enough: float
 ) -> float:
     """How much better the state's tree predicts these futures than they predict each other."""
     total = 0.0
     for index in range(len(futures)):
         factor = 1.0
-        for depth in range(DEPTH):
-            if text.symbol[futures[index] + depth] == SEPARATOR:
+        for ahead in range(depth):
+            if text.symbol[futures[index] + ahead] == SEPARATOR:
                 break
-            row = index * DEPTH + depth
+            row = index * depth + ahead
             tried = trees[_slot(trees, state, paths[row, 0]), 1]
             if tried == 0:
                 break
@@ -87,7 +88,7 @@ def _log_factor(
 
 
 @kernel
-def grow(text: Text, fit: Fit, trees: Ints, reluctance: float) -> Ints:
+def grow(text: Text, fit: Fit, trees: Ints, depth: int, reluctance: float) -> Ints:
     """The state before each symbol. A new state takes a log factor of −`reluctance` with every old one.
 
     `fit` is empty, and is left with the edges alone."""
@@ -98,8 +99,8 @@ def grow(text: Text, fit: Fit, trees: Ints, reluctance: float) -> Ints:
     most = min(len(states), capacity * symbols) + 1
     edges, heads, waiting = np.empty(most, np.int64), np.full(most, -1, np.int32), np.zeros(most, np.int32)
     visits, futures = np.zeros(capacity, np.int64), np.empty(_FUTURES_COMPARED, np.int32)
-    paths, seen = np.empty((len(futures) * DEPTH, 2), np.int64), np.empty((len(futures) * DEPTH, 2))
-    own_tree = np.zeros((4 * len(paths), 2), np.int64)
+    paths, seen = np.empty((len(futures) * depth, 2), np.int64), np.empty((len(futures) * depth, 2))
+    own_tree = np.zeros((8 * len(paths), 2), np.int64)  # room for the next power of two
     size, used, nodes, moving = 1, 1, 0, -1
     for at in range(len(states) - 1, -1, -1):
         if at == 0 or text.symbol[at - 1] == SEPARATOR:
@@ -121,7 +122,7 @@ def grow(text: Text, fit: Fit, trees: Ints, reluctance: float) -> Ints:
                 states[at] = state = fit.target[state, symbol]
                 if state and visits[state] < VISITS_KEPT and 2 * nodes < len(trees):
                     visits[state] += 1
-                    nodes += _plant(text, trees, state, at, paths, seen, 0)
+                    nodes += _plant(text, trees, state, at, paths, seen, 0, depth)
 
         edge = 0
         for other in range(1, used):
@@ -133,11 +134,11 @@ def grow(text: Text, fit: Fit, trees: Ints, reluctance: float) -> Ints:
         while at >= 0 and count < len(futures):
             futures[count], count, at = at + 1, count + 1, following[at]
         slots = 64
-        while slots < 4 * DEPTH * count:
+        while slots < 4 * depth * count:
             slots *= 2
         own_tree[:slots] = 0
         for index in range(count):
-            _plant(text, own_tree[:slots], 0, futures[index], paths, seen, index * DEPTH)
+            _plant(text, own_tree[:slots], 0, futures[index], paths, seen, index * depth, depth)
 
         choice, best = size, -reluctance if size < capacity else -math.inf
         for state in range(1, size):
@@ -147,7 +148,7 @@ def grow(text: Text, fit: Fit, trees: Ints, reluctance: float) -> Ints:
             if familiar and (fit.kind[state] == text.kind[symbol] or choice == capacity):
                 prior = _TIE_BREAK * link(text, fit, source, symbol, state, 0, size)
                 score = prior + _log_factor(
-                    text, trees, state, futures[:count], paths, seen, min(best, 0.0) - _HOPELESS
+                    text, trees, state, futures[:count], paths, seen, depth, min(best, 0.0) - _HOPELESS
                 )
                 if score > best:
                     choice, best = state, score

@@ -18,7 +18,7 @@ _ROOM = 64  # states beyond the limit, in which to find that it is too low
 _SWITCHING_MARGIN = 5.0
 # The factors by which the data grow before the next search, and before one that starts afresh.
 _WHILE_CHANGING, _ONCE_STEADY = (1.25, 1.5), (2.0, 4.0)
-_LITTLE_DATA = 100_000  # steps
+_LITTLE_DATA, _MUCH_DATA = 100_000, 2_000_000  # steps
 _TRIES_FOR_A_LOG = 8
 
 Found = tuple[Automaton, tuple[str, ...]]  # with its notes
@@ -32,6 +32,8 @@ class Evidence:
 
     # A memory with more states ends the run. Unset, it is 1,000, and "the last observation" is exempt.
     state_limit: int | None = field(default=None, validator=validators.optional(validators.ge(1)))
+    # How many steps of their futures the first guess compares. The repairs look further, whatever this is.
+    depth: int = field(default=4, validator=[validators.ge(1), validators.le(32)])
 
     def learn(self, view: View) -> Model:
         episodes, previous = view.data.episodes, view.previous
@@ -55,7 +57,7 @@ class Evidence:
         if observed + _ROOM > room:
             note = f"With {observed:,} observations and {symbols:,} distinct steps, no memory was looked for."
             return incumbent, (note,)
-        search = Search(corpus, min(room, _ROOM + (self.state_limit or max(limit, observed))))
+        search = Search(corpus, min(room, _ROOM + (self.state_limit or max(limit, observed))), self.depth)
         # A log gets one search, so it is worth more tries than one of a live run's many.
         affordable = _LITTLE_DATA * (1 if view.live else _TRIES_FOR_A_LOG) // corpus.episodes.steps
         margin = 0.0 if view.phase.last else _SWITCHING_MARGIN
@@ -65,7 +67,9 @@ class Evidence:
         message = f"the memory outgrew state_limit, {limit:,} states. Use --set learner.state_limit=N."
         if view.previous is not None:
             raise LimitError(message)
-        return Search(corpus, limit).grown().automaton, (f"This is the best policy in a limit: {message}",)
+        return Search(corpus, limit, self.depth).grown().automaton, (
+            f"This is the best policy in a limit: {message}",
+        )
 
 
 def _latest(episodes: Episodes) -> Episodes:
@@ -78,7 +82,7 @@ def _search_due(view: View, steps: int) -> tuple[bool, bool]:
     previous = view.previous
     if previous is None or previous.model.visits is None:
         return True, True
-    steady, steps_before = _steady(previous), previous.model.visits.sum() + 0.5
+    steady, steps_before = _steady(previous) or steps > _MUCH_DATA, previous.model.visits.sum() + 0.5
     due, afresh = (
         math.floor(math.log(steps, growth)) > math.floor(math.log(steps_before, growth))
         for growth in (_ONCE_STEADY if steady else _WHILE_CHANGING)

@@ -9,7 +9,7 @@ from pacframe import ANY, LOST, Automaton
 from pacframe.arrays import Ints
 from pacframe_memory.corpus import Corpus
 from pacframe_memory.evidence import Fit, load
-from pacframe_memory.growing import DEPTH, VISITS_KEPT, grow
+from pacframe_memory.growing import VISITS_KEPT, grow
 from pacframe_memory.repairing import repair
 from pacframe_memory.rerouting import Undo
 
@@ -30,6 +30,7 @@ class Hypothesis:
 class Search:
     corpus: Corpus
     capacity: int  # the most states to consider
+    depth: int  # of the futures that growth compares
 
     def scored(self, automaton: Automaton) -> Hypothesis:
         """The last observation as the state is one hypothesis named in advance, so its edges cost nothing."""
@@ -38,9 +39,11 @@ class Search:
 
     def grown(self, reluctance: float = RELUCTANCES[0]) -> Hypothesis:
         text = self.corpus.text
-        nodes = 2 * DEPTH * min(len(text.symbol), self.capacity * VISITS_KEPT)
+        nodes = 2 * self.depth * min(len(text.symbol), self.capacity * VISITS_KEPT)
         trees = np.zeros((min(_MAX_TREE_SLOTS, 1 << (nodes + 64).bit_length()), 2), np.int64)
-        return self._repaired(grow(text, Fit.empty(self.corpus, self.capacity + 1), trees, reluctance))
+        return self._repaired(
+            grow(text, Fit.empty(self.corpus, self.capacity + 1), trees, self.depth, reluctance)
+        )
 
     def repaired(self, automaton: Automaton) -> Hypothesis:
         return self._repaired(self.corpus.states_under(automaton))

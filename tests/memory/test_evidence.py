@@ -88,6 +88,12 @@ def test_a_learner_that_keeps_a_refuted_memory_ends_the_run():
     assert "keeps a memory that the data refute" in " ".join(found.notes)
 
 
+@pytest.mark.parametrize("depth", [1, 4, 12])
+def test_the_depth_of_the_first_guess_does_not_decide_the_answer(depth):
+    result = pacframe.learn("enemy-grid", discount=0.9, max_steps=10_000, options={"learner.depth": depth})
+    assert len(result.model.states) == 8
+
+
 def test_an_adaptive_logger_is_not_mistaken_for_memory():
     """Its actions depend on the whole past, and the one-state bandit's rewards on none of it."""
     random, episodes = np.random.default_rng(0), []
