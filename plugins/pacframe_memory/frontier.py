@@ -22,6 +22,7 @@ _NEVER = np.iinfo(np.int64).max
 _AT_FIRST = [("probe", 0.125), ("uniform", 0.5)]
 _WHILE_EVEN = [("probe", 0.05), ("uniform", 0.8), ("reward", 0.15)]
 _WHILE_UNEVEN = [("probe", 0.1), ("uniform", 0.1), *[("thin", 0.1), ("reward", 0.1)] * 4]
+_ONCE_STEADY = [("probe", 0.05), ("uniform", 0.25), *[("reward", 0.0875)] * 8]
 _ONCE_SETTLED = [("probe", 0.05), ("thin", 0.1), ("reward", 0.1), ("optimistic", 0.75)]
 
 
@@ -81,23 +82,28 @@ def _begin_round(view: View, state: State) -> None:
     fingerprint = "markov" if model.automaton.is_markov else model.automaton.fingerprint
     if state["automaton"] != fingerprint:
         state.update(automaton=fingerprint, since=steps_so_far)
-    # The memory has outlasted plenty of new data, so what is left is to bound it.
-    enough = max(1.5 * state["since"], _AMPLE_VISITS * model.available.sum())
-    settled = bool(steps_so_far > enough) and not previous.refutation
     state["rewarding"] = view.data.counts.rewarded_steps > 0
+    # Once the memory has outlasted new data, what is left is to choose the policy, and then to bound it.
+    ample = _AMPLE_VISITS * model.available.sum()
+    steady = steps_so_far - state["since"] > min(state["since"] / 2, ample) and not previous.refutation
     if view.task.budget.limited and not state["rewarding"]:
-        settled = False  # there is nothing to bound yet, and random play may still find a reward
+        steady = False  # there is nothing to bound yet, and random play may still find a reward
+    settled = bool(steady and steps_so_far > ample)
     gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
-    growth = 0.25 if not settled else 0.06 if gap < 1.5 * view.task.epsilon else 0.12
-    batches = _WHILE_EVEN if _evenly_covered(model, view) else _WHILE_UNEVEN
+    if settled:  # the bounds rest on the steps since the automaton froze, so those set the pace
+        counted = steps_so_far - (0 if model.automaton.is_markov else state["since"])
+        batches, steps = _ONCE_SETTLED, (0.06 if gap < 1.5 * view.task.epsilon else 0.12) * counted
+    else:
+        while_even = _ONCE_STEADY if steady else _WHILE_EVEN
+        batches, steps = while_even if _evenly_covered(model, view) else _WHILE_UNEVEN, 0.25 * steps_so_far
     # One lucky episode teaches a learner nothing. Its variations show which steps mattered.
     lucky = 0 < state["paid"] < _FEW_SUCCESSES and state["paid"] < _RARE_REWARD * view.data.episodes_played
     state.update(
         settled=settled,
         depth=max(depth_of(model), int(state["soonest"][state["soonest"] < _NEVER].max(initial=0))),
-        steps=min(max(_FIRST_STEPS, growth * steps_so_far), max(view.left.steps, 1)),
+        steps=min(max(_FIRST_STEPS, steps), max(view.left.steps, 1)),
         visits=np.zeros(model.available.size) if model.visits is None else model.visits.ravel(),
-        batches=[("replay", 0.4)] * lucky + (_ONCE_SETTLED if settled else batches),
+        batches=[("replay", 0.4)] * lucky + batches,
     )
 
 

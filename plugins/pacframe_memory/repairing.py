@@ -9,7 +9,7 @@ from pacframe.jit import borrowing, kernel
 from pacframe_memory.corpus import Text
 from pacframe_memory.evidence import Fit
 from pacframe_memory.rerouting import Undo, hopeless, reroute
-from pacframe_memory.splitting import best_lag, copy_paths, free_state, two_sides
+from pacframe_memory.splitting import best_lag, copy_paths, free_state, tells_apart, two_sides
 
 _WORTHWHILE = 0.05
 # How far ahead a split looks: from an episode's first two observations, and from any other edge.
@@ -47,6 +47,8 @@ def _best_move(
             familiar = merged or size <= _FEW_STATES or fit.entries[target, text.observation[symbol]] > 0
             if not familiar or hopeless(text, fit, uses, target):
                 continue
+        elif not tells_apart(text, fit, uses, scratch):
+            continue
         gain = reroute(text, fit, undo, uses, edges, target, merged, size, math.inf)
         if gain > best:
             best, choice = gain, target

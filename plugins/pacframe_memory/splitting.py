@@ -95,6 +95,28 @@ def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, thinning: bool, scrat
 
 
 @borrowing
+def tells_apart(text: Text, fit: Fit, uses: Ints, scratch: Fit) -> bool:
+    """Whether the steps after `uses` are more probable in a state of their own. No split pays otherwise."""
+    state, moved, gain = fit.state[uses[0] + 1], -1, 0.0
+    counts, totals = scratch.counts[0], scratch.totals[0]
+    for use in uses:
+        if use != moved:  # else it leaves from the new state, whose edge leads back
+            moved = use + 1
+            if text.symbol[moved] != SEPARATOR:
+                counts[text.symbol[moved]] += 1
+    for symbol in range(len(counts)):
+        if counts[symbol]:
+            gain += _parting(counts[symbol], fit.counts[state, symbol], fit.prior[state, symbol])
+            totals[text.action[symbol]] += counts[symbol]
+            counts[symbol] = 0
+    for action in range(len(totals)):
+        if totals[action]:
+            gain -= _parting(totals[action], fit.totals[state, action], 1.0)
+            totals[action] = 0
+    return gain > 0
+
+
+@borrowing
 def _parting(part: int, whole: int, prior: float) -> float:
     """What one term of the Dirichlet evidence gains when `part` of its count goes to a new state."""
     return (
