@@ -38,11 +38,15 @@ def walks(rows, states=50):
     )
 
 
-def reading(name, path, alone):
-    ours, theirs = (
-        cpu_seconds(lambda read=read: read(path), repeats=1) for read in (pacframe.read_log, alone)
+def reading(name, path, alone, shuffled=False):
+    def same_job(path):
+        frame = alone(path).cast({"observation": pl.Categorical, "action": pl.Categorical})
+        return frame.sort("episode", "step") if shuffled else frame
+
+    ours, theirs, coded = (
+        cpu_seconds(lambda read=read: read(path), repeats=2) for read in (pacframe.read_log, alone, same_job)
     )
-    measured = f"{ours / theirs:.1f}× ({ours:.2f} s against {theirs:.2f} s)"
+    measured = f"{ours / theirs:.1f}× ({ours:.2f} s against {theirs:.2f} s); {ours / coded:.1f}× with coding"
     return [f"read {name}", "at most 2× Polars", measured, verdict(ours <= 2 * theirs)]
 
 
@@ -75,22 +79,24 @@ def main():
         frame = walks(ROWS)
         frame.write_csv(csv)
         frame.write_parquet(parquet)
-        frame.head(ROWS // 10).write_ndjson(lines)
+        frame.write_ndjson(lines)
         frame.sample(fraction=1, shuffle=True, seed=0).write_csv(mixed)
         del frame
         rows = [
             reading("10M rows of CSV", csv, pl.read_csv),
-            reading("the same with shuffled rows, which we also sort", mixed, pl.read_csv),
+            reading("the same with shuffled rows, which we also sort", mixed, pl.read_csv, shuffled=True),
             reading("10M rows of Parquet", parquet, pl.read_parquet),
-            reading("1M rows of JSON Lines", lines, pl.read_ndjson),
+            reading("10M rows of JSON Lines", lines, pl.read_ndjson),
             fitting("10M rows of CSV, Markov", csv),
             fitting("the same, shuffled", mixed),
+            fitting("10M rows of JSON Lines", lines),
         ]
     rows.append(reporting(10_000))
     return (
         "## Logs\n\nThe log is 500,000 random walks of 20 steps over 50 text labels. Reading is `read_log`, "
         "which also checks, orders and codes the rows, against Polars's own reader with its defaults, in CPU "
-        "time. Memory is the peak resident size of a fresh process.\n\n"
+        "time. The verdicts are for that. With coding, Polars also makes the labels categorical, and sorts "
+        "shuffled rows. Memory is the peak resident size of a fresh process.\n\n"
         + table(["job", "target", "measured", "verdict"], rows)
     )
 

@@ -216,6 +216,14 @@ def test_json_lines_keep_their_types(read):
         read(text.replace("0.5", '"much"'), "log.jsonl")
 
 
+def test_json_lines_that_change_far_down_the_file(read):
+    rows = [{"episode": at, "observation": 7, "action": "a", "reward": 1} for at in range(20_000)]
+    rows += [{}, {"episode": "x", "observation": "7", "action": "a", "reward": "0.5", "Terminated": True}]
+    found = read("\n".join(map(json.dumps, rows)), "log.jsonl")
+    assert found[:-1] == [(7, [("a", ..., 1.0)], Ending.UNSTATED)] * 20_000
+    assert found[-1] == ("7", [("a", ..., 0.5)], Ending.TERMINATED)
+
+
 def test_frames():
     pd = pytest.importorskip("pandas")
     columns = {"episode": [1, 2, 1], "state": ["b", "a", "a"], "action": ["right", "right", "left"]}

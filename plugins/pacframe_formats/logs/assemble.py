@@ -61,7 +61,7 @@ def _without_empty_rows(table: Table) -> tuple[Table, Ints]:
     if (nameless := np.flatnonzero(episode < 0)).size:
         suspects = table.take(nameless)
         for column in suspects.frame:
-            cells = suspects.text(column.name) if table.untyped else column
+            cells = suspects.text(column.name) if table.untyped else suspects.cells(column.name)
             if (filled := cells.is_not_null()).any():
                 raise suspects.error(filled.arg_true()[0], "episode", "the episode is missing.")
         kept = np.flatnonzero(episode >= 0)
@@ -132,7 +132,10 @@ def _sorting_order(episode: Ints, step: NDArray[Any] | None) -> Ints | None:
         return _stable_order(episode.astype(np.int64))
     span = int(step.max()) - int(step.min()) + 1 if step.dtype.kind == "i" else None
     if span is not None and span.bit_length() + 2 * len(episode).bit_length() < 64:
-        return _stable_order(episode * np.int64(span) + (step - np.int64(step.min())))
+        keys = episode * np.int64(span)
+        keys += step  # in place, since each new array of this size costs as much as the sort
+        keys -= step.min()
+        return _stable_order(keys)
     by_step = np.argsort(step)
     return by_step.take(_stable_order(episode.take(by_step).astype(np.int64)))
 

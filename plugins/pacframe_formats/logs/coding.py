@@ -58,10 +58,12 @@ def first_occurrences(cells: pl.Series) -> Ints:
     if cells.dtype.is_integer() and cells.null_count() < len(cells):
         low, high = cells.to_frame("cell").select(low=pl.min("cell"), high=pl.max("cell")).row(0)
         if high - low < max(_DENSE, len(cells)) and high < 2**62:
-            slots = cells.cast(pl.Int64).fill_null(high + 1).to_numpy() - low
-            firsts = np.empty(high - low + 2, np.int32)
-            firsts[slots[::-1]] = np.arange(len(cells) - 1, -1, -1, dtype=np.int32)  # the last write stays
-            return as_codes(firsts.take(slots))
+            firsts, found = np.full(high - low + 2, len(cells), np.int32), np.empty(len(cells), np.int32)
+            for first in range(0, len(cells), _BATCH):
+                slots = cells.slice(first, _BATCH).cast(pl.Int64).fill_null(high + 1).to_numpy() - low
+                np.minimum.at(firsts, slots, np.arange(first, first + len(slots), dtype=np.int32))
+                found[first : first + _BATCH] = firsts.take(slots)
+            return found
     frame = cells.to_frame("cell").with_row_index()
     return as_codes(frame.select(pl.col("index").min().over("cell")).to_series().to_numpy())
 

@@ -2,6 +2,8 @@
 
 import codecs
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from io import BytesIO
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
@@ -12,12 +14,15 @@ import polars as pl
 
 from pacframe import Episodes, InputError
 from pacframe_formats.logs.assemble import assemble
+from pacframe_formats.logs.coding import distinct
 from pacframe_formats.logs.table import Table, find_columns, match_columns
 from pacframe_formats.logs.text_file import TextFile
 
-_BATCH_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18
 _NULL = msgspec.Raw(b"null")
 _BROKEN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_ONE_OBJECT = "each line must be one JSON object in UTF-8"
+_NUMBERS = {"episode": pl.Int64, "step": pl.Int64, "reward": pl.Float64}
 
 
 def read_json_lines(path: Path, columns: Mapping[str, str]) -> Episodes:
@@ -26,42 +31,64 @@ def read_json_lines(path: Path, columns: Mapping[str, str]) -> Episodes:
 
 def _table(path: Path, columns: Mapping[str, str]) -> Table:
     TextFile(path).check_length()
-    keys = _keys(path, next(_batches(path), [])[:1], 0)
-    frames: list[pl.DataFrame] = []
-    (decoder, wanted), rows = _decoder(keys, columns), 0
-    for lines in _batches(path):
-        try:
-            records = list(map(decoder.decode, lines))
-        except _BROKEN:  # a new key, as when only last rows say `terminated`, or a broken line
-            keys |= _keys(path, lines, rows)
-            decoder, wanted = _decoder(keys, columns)
-            records = list(map(decoder.decode, lines))
-        frames.append(pl.DataFrame([_cells(records, f"key{at}", path) for at in wanted]))
-        rows += len(records)
+    headers, texts, rows = _texts_by_key(path, columns)
     if not rows:
         raise InputError(f"{path} is empty.")
-    headers = list(keys)
     positions = match_columns(str(path), headers, columns)
-    frame = pl.concat(frames, how="diagonal").select(**{ours: f"key{at}" for ours, at in positions.items()})
-    names = {ours: headers[at] for ours, at in positions.items()}
-    return Table(str(path), frame, names, lambda row: _place(path, row), as_json=frozenset(positions))
+    frame, dictionaries = {}, {}
+    for ours, at in positions.items():
+        frame[ours] = cells = _cells(texts[at].getvalue(), _NUMBERS.get(ours, pl.String), path)
+        if len(cells) != rows:
+            raise InputError(f"{path}: {_ONE_OBJECT}, but a value of {headers[at]!r} spans lines.")
+        if ours not in _NUMBERS:
+            codes, dictionaries[ours] = distinct(cells)
+            frame[ours] = pl.Series(codes)
+    return Table(
+        str(path),
+        pl.DataFrame(frame),
+        {ours: headers[at] for ours, at in positions.items()},
+        lambda row: _place(path, row),
+        as_json=frozenset(positions),
+        dictionaries=dictionaries,
+    )
 
 
-def _decoder(keys: Mapping[str, None], columns: Mapping[str, str]) -> tuple[Any, set[int]]:
-    """A decoder that stops at a new key, and the positions of the keys that may be our columns."""
-    wanted = {at for found in find_columns(list(keys), columns).values() for at in found}
+def _texts_by_key(path: Path, columns: Mapping[str, str]) -> tuple[list[str], dict[int, BytesIO], int]:
+    """All keys; by position, the values of those that may be our columns, one a line; and the rows."""
+    keys: dict[str, None] = {}
+    texts: dict[int, BytesIO] = {}
+    decoder, encoder, rows = _decoder(keys), msgspec.json.Encoder(), 0
+    for block in _blocks(path):
+        records = None
+        with suppress(*_BROKEN):
+            records = decoder.decode_lines(block)
+        if records is None or len(records) != block.count(b"\n"):
+            # A new key, as when only last rows say `terminated`; or an empty or a broken line.
+            lines = list(filter(bytes.strip, block.split(b"\n")))
+            keys |= _keys(path, lines, rows)
+            decoder = _decoder(keys)
+            records = list(map(decoder.decode, lines))
+            for at in set().union(*find_columns(list(keys), columns).values()) - texts.keys():
+                texts[at] = BytesIO()
+                texts[at].write(b"cell\n" + b"null\n" * rows)
+        for at, text in texts.items():
+            text.write(encoder.encode_lines(map(attrgetter(f"key{at}"), records)))
+        rows += len(records)
+    return list(keys), texts, rows
+
+
+def _decoder(keys: Mapping[str, None]) -> Any:
+    """It stops at a new key."""
     fields = {f"key{at}": key for at, key in enumerate(keys)}
     slots = [(name, msgspec.Raw, _NULL) for name in fields]
     record = msgspec.defstruct("Row", slots, rename=fields, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(record), wanted
+    return msgspec.json.Decoder(record)
 
 
-def _batches(path: Path) -> Iterator[list[bytes]]:
-    """The lines that are not empty."""
+def _blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        while lines := file.readlines(_BATCH_BYTES):
-            lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
-            yield list(filter(bytes.strip, lines))
+        while block := file.read(_BLOCK_BYTES):
+            yield (block + file.readline()).removeprefix(codecs.BOM_UTF8)
 
 
 def _keys(path: Path, lines: list[bytes], rows_before: int) -> dict[str, None]:
@@ -71,23 +98,20 @@ def _keys(path: Path, lines: list[bytes], rows_before: int) -> dict[str, None]:
         try:
             keys |= dict.fromkeys(decoder.decode(line))
         except _BROKEN as error:
-            raise InputError(
-                f"{path}, {_place(path, row)}: each line must be one JSON object in UTF-8 ({error})."
-            ) from None
+            raise InputError(f"{path}, {_place(path, row)}: {_ONE_OBJECT} ({error}).") from None
     # A struct's key cannot hold these, and no column of ours does.
     if odd := [key for key in keys if not key.isprintable() or '"' in key or "\\" in key]:
         raise InputError(f"{path}: the key {odd[0]!r} holds a quote, a backslash or a control character.")
     return keys
 
 
-def _cells(records: list[Any], field: str, path: Path) -> pl.Series:
-    """One key's values, handed to Polars as a file of one column: JSON holds no bare control character."""
-    lines = msgspec.json.Encoder().encode_lines(map(attrgetter(field), records))
+def _cells(text: bytes, wanted: Any, path: Path) -> pl.Series:
+    """One key's values, read as a file of one column: JSON holds no bare control character."""
     layout: dict[str, Any] = {"separator": "\x1f", "quote_char": None, "null_values": "null"}
-    try:
-        return pl.read_csv(b"cell\n" + lines, schema={"cell": pl.String}, **layout).to_series().alias(field)
-    except pl.exceptions.ComputeError:
-        raise InputError(f"{path} is not UTF-8 text. Save the file as UTF-8.") from None
+    for kind in (wanted, pl.String):
+        with suppress(pl.exceptions.ComputeError):
+            return pl.read_csv(text, schema={"cell": kind}, **layout).to_series()
+    raise InputError(f"{path} is not UTF-8 text. Save the file as UTF-8.")
 
 
 def _place(path: Path, row: int) -> str:
