@@ -96,8 +96,10 @@ class Counts:
 
     @property
     def rewarded_steps(self) -> float:
-        """About how many steps paid more than the least that any did."""
-        return float(self.moments[self.moments[:, 4] > self.moments[:, 3].min(initial=np.inf), 0].sum())
+        """About how many steps paid more than the least that any did, or put an end to a cost."""
+        least = self.moments[:, 3].min(initial=np.inf)
+        spared = (self.keys[:, 2] % 2 == 1) & (least < 0)
+        return float(self.moments[(self.moments[:, 4] > least) | spared, 0].sum())
 
     @cached_property
     def start_states(self) -> Ints:

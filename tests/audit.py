@@ -14,6 +14,7 @@ from pacframe_envs.simulator import Simulator
 
 DELTA = 0.1
 ROUNDING = 1e-7
+RETURNS_ONLY = "markov, only returns declared"
 
 
 def markov_model(rows, start=((0, 1.0),)):
@@ -131,6 +132,22 @@ class Noisy:
         return self.model.available[self.state]
 
 
+def with_returns_only(model, horizon):
+    """Declares the exact range of whole returns, widened to below 0, and nothing of single rewards."""
+    outcomes, ends = model.outcomes, []
+    for sign in (-1, 1):
+        most = np.zeros(len(model.states) + 1)  # the last is for END
+        for _ in range(horizon):
+            earned = sign * outcomes.reward + most[outcomes.successor]
+            most[:-1] = -np.inf
+            np.maximum.at(most, outcomes.rows // len(model.actions), earned)
+        ends.append(sign * most[model.start.successor].max())
+    environment = Simulator(model)
+    unranged = {"reward_range": None, "reward_values": None, "pays_at_end": False}
+    environment.spec = evolve(environment.spec, return_range=(min(ends[0], -1e-9), ends[1]), **unranged)
+    return environment
+
+
 def uniform_log(model, length, episodes, seed, last_observations=True):
     request = Request(Policy.constant(model.actions, model.observations), episodes, length)
     log = evolve(Simulator(model).play(request, seed), masks=None)
@@ -158,6 +175,7 @@ def _results(method, process, model, keywords, steps, seed):
         ]
     extra = {
         "markov": dict,
+        RETURNS_ONLY: dict,
         "markov, stepwise": lambda: {"max_steps": steps // 10},
         "memory": lambda: {"markov": False},
         "memory, μ declared": lambda: {
@@ -168,6 +186,8 @@ def _results(method, process, model, keywords, steps, seed):
         "rdp-2": lambda: {"recipe": "rdp-2", "max_states": len(model.states)},
     }[method]()
     environment = Noisy(model) if method == "markov, stepwise" else process
+    if method == RETURNS_ONLY:
+        environment = with_returns_only(model, keywords["horizon"])
     return pacframe.iterate(environment, **keywords | {"max_steps": steps} | extra)
 
 
@@ -181,6 +201,7 @@ def audit(method, process_name, discounted, seed, steps=100_000):
     random = np.random.default_rng([seed, discounted])
     process = PROCESSES[process_name](random)
     unbounded = isinstance(process, Counter)
+    discounted &= method != RETURNS_ONLY  # they would limit nothing under a discount
     objective = (
         {"discount": random.choice([0.5, 0.8])} if discounted else {"horizon": int(random.integers(7, 13))}
     )
@@ -206,6 +227,6 @@ def audit(method, process_name, discounted, seed, steps=100_000):
 def cases():
     """Each (method, process) that is audited."""
     markov = [each.__name__.replace("_", " ") for each in MARKOV]
-    yield from itertools.product(["markov", "markov, stepwise", "memory", "fit markov"], markov)
+    yield from itertools.product(["markov", "markov, stepwise", RETURNS_ONLY, "memory", "fit markov"], markov)
     yield from itertools.product(["memory", "memory, μ declared", "rdp-1", "rdp-2", "fit memory"], HIDDEN)
     yield "memory", "no finite automaton"

@@ -21,7 +21,7 @@ from pacframe.recipe import Recipe
 from pacframe.running.blocks import Collector
 from pacframe.running.declarations import rounded_into_range
 from pacframe.running.lineup import SINGLE_SLOTS, Choices, Lineup, offered_by_run, select
-from pacframe.running.logs import log_assumptions, prepare_log, split_log
+from pacframe.running.logs import prepare_log, split_log
 from pacframe.running.meter import Meter
 from pacframe.running.player import SerialCollector, open_for
 from pacframe.running.run import Run
@@ -123,14 +123,16 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
         if "." not in key:
             raise InputError(f"A log has no option {key!r}. A component's option is written learner.{key}.")
     log = read_log(source, given.get("columns", {}))
-    log = prepare_log(log, given.get("actions"), given.get("truncated", False), task.objective)
+    log, assumes, notes = prepare_log(
+        log, given.get("actions"), given.get("truncated", False), task.objective
+    )
     name = Path(source).name if isinstance(source, str | os.PathLike) else "log"
-    spec = _declared(Spec(log.actions, name=name), given)
+    spec = _declared(Spec(log.actions, name=name, notes=notes), given)
     log = rounded_into_range(log, spec)
     lineup = _lineup(spec, task, given, live=False)
     baseline = math.fsum(log.returns(task.objective.gamma)) / len(log)  # the same in any order
     data = Dataset(spec, keep_histories=True, live=False)
-    data.assumes = log_assumptions(log, task.objective)
+    data.assumes = assumes
     stated = {
         Assumption.ACTIONS: "actions" in given,
         Assumption.COMPLETE_LOG: given.get("complete_log", False),
@@ -195,9 +197,11 @@ def _check_playable(spec: Spec, task: Task) -> None:
             f"episodes of {length:,}. Raise the limit, or use a horizon of at most {spec.time_limit:,}."
         )
     if Need.RANGES not in offered_by_run(spec, task, live=True) and not task.budget.limited:
+        other = "" if spec.return_range else " or return_range (--return-range LOW HIGH)"
+        lacking = "a range" + (" of single rewards, under a discount" if spec.return_range else "")
         raise InputError(
-            f"Nothing can be proven without a range, so this run would never stop. Give reward_range "
-            f"(--reward-range LOW HIGH) or return_range (--return-range LOW HIGH), or {Need.BUDGET}."
+            f"Nothing can be proven without {lacking}, so this run would never stop. Give reward_range "
+            f"(--reward-range LOW HIGH){other}, or {Need.BUDGET}."
         )
 
 

@@ -21,4 +21,5 @@ class Baseline:
             add_moments(moments[0], return_bounds(part, view.spec, view.objective)[1])
         limits = view.spec.value_range(view.objective)
         upper = mean_intervals(moments, moments, limits, view.delta, view.delta)[0, 1]
-        return Evaluation(baseline=Bound(float(upper), {Assumption.COMPLETE_LOG}))
+        assumes = view.data.assumes & {Assumption.COMPLETE_LOG, Assumption.TIME_LIMIT}
+        return Evaluation(baseline=Bound(float(upper), assumes))

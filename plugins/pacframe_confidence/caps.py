@@ -19,6 +19,8 @@ class Caps:
     caps: Floats
     rewards: tuple[float, float]
     closed: bool  # no outcome, seen or not, leads to a state outside the automaton
+    # Where single rewards have no limits, those of a whole return.
+    returns: tuple[float, float] = (-np.inf, np.inf)
 
     @classmethod
     def of(cls, counts: Counts, spec: Spec, objective: Objective) -> Caps:
@@ -29,15 +31,17 @@ class Caps:
         )
         check_limit(len(steps) * counts.shape[0], MAX_POLICY_ENTRIES, "(step, state) pairs")
         closed = spec.observations is not None and counts.automaton.is_markov
-        return cls(*spec.to_go_ranges(steps), spec.step_range, closed)
+        caps = cls(*spec.to_go_ranges(steps), spec.step_range, closed)
+        return caps if np.isfinite(caps.rewards).all() else evolve(caps, returns=spec.value_range(objective))
 
     @property
     def width(self) -> float:
-        return float(max(self.caps[-1], 0.0) - min(self.floors[-1], 0.0))
+        return float(min(max(self.caps[-1], 0.0) - min(self.floors[-1], 0.0), np.ptp(self.returns)))
 
     def negated(self) -> Caps:
         """Lower bounds are upper bounds on the negated rewards."""
-        return Caps(-self.caps, -self.floors, (-self.rewards[1], -self.rewards[0]), self.closed)
+        rewards, returns = ((-high, -low) for low, high in (self.rewards, self.returns))
+        return Caps(-self.caps, -self.floors, rewards, self.closed, returns)
 
 
 def state_share(counts: Counts, spec: Spec) -> float:

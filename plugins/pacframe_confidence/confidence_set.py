@@ -20,6 +20,10 @@ _SLACK = 0.03
 _TOLERANCE = 0.005
 _OPTIMUM_DELTA = 0.8
 _ROUNDS_PER_GLANCE = 8
+_NEEDS_REWARD_RANGE = (
+    "A return_range that starts below 0 limits no single reward. To bound a policy from a log, "
+    "give reward_range (--reward-range LOW HIGH) too."
+)
 
 
 @frozen
@@ -41,8 +45,10 @@ class ConfidenceSet:
         )
         signs = _ends_wanted(view) if ranged else ()
         intervals = np.array([_interval(policy, sets, counts, view, signs) for policy in view.candidates])
+        returns_only = not ranged and np.isfinite(view.spec.value_range(view.objective)).all()
+        notes = (_NEEDS_REWARD_RANGE,) if returns_only and not view.live else ()
         if not seeks_optimum:
-            return Evaluation(intervals, assumes)
+            return Evaluation(intervals, assumes, notes=notes)
         if len(intervals) == 1:  # an earlier bound on the same policy, through the same memory, stands
             subject = view.candidates[0].fingerprint, state.get("frozen")
             if state.get("subject") == subject:
@@ -54,11 +60,13 @@ class ConfidenceSet:
             optimum = sets().optimum(counts.legal, view.objective, 1.0, _TOLERANCE * epsilon)[0]
         else:
             earlier = state.get("values") if ranged else None
+            if returns_only:
+                caps, ranged = Caps.of(counts, view.spec, view.objective), True
             slack = (_SLACK if view.objective.horizon else _TOLERANCE) * max(epsilon, _gap(view) / 2)
             found = optimistic_bound(counts, caps, view.objective, delta * _OPTIMUM_DELTA, slack, earlier)
             optimum, optimistic, state["values"] = found.value, found.policy, found.values
         bound = Bound(optimum, assumes | (set() if view.live else {Assumption.ACTIONS})) if ranged else None
-        return Evaluation(intervals, assumes, optimum=bound, optimistic=optimistic)
+        return Evaluation(intervals, assumes, optimum=bound, optimistic=optimistic, notes=notes)
 
 
 def _ends_wanted(view: View) -> tuple[float, ...]:

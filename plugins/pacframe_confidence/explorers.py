@@ -27,7 +27,7 @@ class Optimistic:
         previous = view.previous
         if played is None:
             tried = np.count_nonzero(view.data.counts.visits)
-            state.update(scouting=tried > 1.02 * state.get("tried", -1), tried=tried)
+            state.update(scouting=tried > state.get("tried", -1), tried=tried)
         if self.scout and state["scouting"]:
             scout: Explorer = pacframe.make("explorer", self.scout)
             return scout.advance(view, state.setdefault("scout", {}), played)

@@ -25,6 +25,7 @@ _STEPS_PER_ROUND = 1 << 15
 _MAX_KEYS = 1 << 20
 _PATIENCE = 32  # times the steps that it took to refute a memory
 _FEW_REWARDS = 30
+_PILE_UP = 10
 _RARITY = 10  # a false alarm ends a run, so it gets a tenth of δ
 
 
@@ -53,9 +54,23 @@ class MarkovCheck:
             )
         _end_if_stuck(view, state)
         assumption = Assumption.MARKOV if declared else Assumption.MEMORY_COMPLETE
-        advice = " Leave out --markov, and pacframe learns the missing memory." if declared else ""
+        advice = _advice(data.recent) if declared and state["found"] else ""
         refutation = state["found"] and f"The data refute that {assumption}: {state['found']}.{advice}"
         return Evaluation(assumes={assumption}, refutation=refutation, pending=_may_be_a_lock(view))
+
+
+def _advice(recent: Episodes) -> str:
+    advice, longest = (
+        " Leave out --markov, and pacframe learns the missing memory.",
+        recent.lengths.max(initial=0),
+    )
+    endings = recent.ending[recent.lengths == longest]
+    if len(endings) >= _PILE_UP and (endings == Ending.TERMINATED).all():
+        advice += (
+            f" Every episode that reached step {longest:,} terminated there. If that is a time limit, "
+            "report it as truncated instead, and --markov may hold."
+        )
+    return advice
 
 
 def _may_be_a_lock(view: View) -> bool:

@@ -13,7 +13,7 @@ from attrs import frozen
 
 from pacframe import END, RANDOM, Counts, Objective, Policy
 from pacframe.arrays import Bools, Floats, Ints, as_codes
-from pacframe.jit import kernel
+from pacframe.jit import borrowing, kernel
 from pacframe_confidence.betting import spread, upper_mean
 from pacframe_confidence.caps import Caps
 
@@ -45,7 +45,7 @@ def optimistic_bound(
     surprise = -math.log(delta / (horizon or 1))
     value = _back_up(
         (offsets, successor, np.concatenate([counts.moments, start_moments]), counts.legal),
-        (caps.caps, caps.rewards[1], caps.closed, caps.width),
+        (caps.caps, caps.rewards[1], caps.closed, caps.width, *caps.returns),
         objective.gamma,
         horizon or math.ceil(_MAX_SWEEPS_PER_HORIZON * objective.effective_horizon),
         (surprise, -math.log(delta), slack),
@@ -59,10 +59,22 @@ def optimistic_bound(
     )
 
 
+@borrowing
+def _least_draw(
+    offsets: Ints, successor: Ints, moments: Floats, ahead: Floats, pair: int, pairs: int
+) -> float:
+    """The least reward plus value ahead that has followed any of a state's pairs."""
+    least = math.inf
+    for row in range(offsets[pair], offsets[pair + pairs]):
+        if successor[row] >= END:
+            least = min(least, moments[row, 3] + (0.0 if successor[row] == END else ahead[successor[row]]))
+    return least
+
+
 @kernel
 def _back_up(
     rows: tuple[Ints, Ints, Floats, Bools],
-    limits: tuple[Floats, float, bool, float],
+    limits: tuple[Floats, float, bool, float, float, float],
     gamma: float,
     sweeps: int,
     confidence: tuple[float, float, float],
@@ -70,7 +82,8 @@ def _back_up(
     table: Ints,
 ) -> float:
     offsets, successor, moments, legal = rows
-    caps, best_reward, closed, width = limits
+    caps, best_reward, closed, width, least_return, most_return = limits
+    swing = most_return - least_return
     surprise, start_surprise, slack = confidence
     states, actions = legal.shape
     discounted = gamma < 1
@@ -110,18 +123,20 @@ def _back_up(
             ahead[state] = values[state]
             highest = max(highest, values[state])
         top = min(cap, best_reward + gamma * highest)
-        if not discounted:
+        if not discounted and swing == math.inf:
             lifted = beyond - (caps[sweep - 2] if sweep > 1 else 0.0)
             risen += max(0.0, rise, top - last_top, 0.0 if closed else lifted)
         rise, fall, last_top = 0.0, 0.0, top
         for state in range(states):
             best, leader = -math.inf, choice[state]
+            if swing < math.inf:
+                top = swing + _least_draw(offsets, successor, moments, ahead, state * actions, actions)
             for turn in range(actions):
                 action = leader + turn - (actions if leader + turn >= actions else 0)
                 pair = state * actions + action
                 if legal[state, action] and stale[pair] + risen > best:
                     found = bound(pair, beyond, top, gamma, surprise, 0.0 if discounted else slack)
-                    stale[pair] = found - risen
+                    stale[pair] = found - risen if swing == math.inf else math.inf
                     if found > best:
                         best, choice[state] = found, action
             if discounted:  # Gauss-Seidel: each new bound is used at once
@@ -134,5 +149,5 @@ def _back_up(
     for state in range(states):
         ahead[state] = values[state]
         highest = max(highest, values[state])
-    top = highest if closed else caps[-1]
+    top = min(most_return, highest if closed else caps[-1])
     return bound(states * actions, caps[-1], top, 1.0, start_surprise, 0.0)

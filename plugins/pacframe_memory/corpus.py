@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from attrs import frozen
 
-from pacframe import Automaton, Ending, Episodes
+from pacframe import Automaton, Episodes
 from pacframe.arrays import Bools, Floats, Ints, as_codes
 from pacframe.automaton import reward_cuts_for
 from pacframe.kernels import follow_all
@@ -55,9 +55,10 @@ class Corpus:
         for cut in cuts:
             keys += episodes.reward > cut
         last, played = episodes.offsets[1:] - 1, episodes.lengths > 0
-        cut_off = _cut_off(episodes, keys)
+        cut_off = played & ~episodes.terminated
+        cut_off[cut_off] = episodes.observation[last[cut_off]] < 0
         keys += (episodes.observation + 1) * np.int64(span)
-        keys[last[played & episodes.terminated & ~cut_off]] += observations * span
+        keys[last[played & episodes.terminated]] += observations * span
         # That a log stops here is the logger's doing, like an action; only the reward is an outcome.
         keys[last[cut_off]] += actions * classes
         keys, codes = _numbered(
@@ -93,25 +94,6 @@ class Corpus:
         states[lost] = automaton.size + text.observation[text.symbol[lost - 1]]
         states[ends[text.observation[text.symbol[ends - 1]] < 0]] = -1
         return _numbered(states + 1)[1]
-
-
-def _cut_off(episodes: Episodes, keys: Ints) -> Bools:
-    """The episodes whose last step has no observation, for a reason that is not the environment's.
-
-    Where a log does not say, those are its longest episodes, if they end as other steps go on. Otherwise a
-    time limit would be learned as a counter.
-    """
-    played, last = episodes.lengths > 0, episodes.offsets[1:] - 1
-    unseen = played & (episodes.ending != Ending.TERMINATED)
-    unseen[unseen] = episodes.observation[last[unseen]] < 0
-    unstated = unseen & (episodes.ending == Ending.UNSTATED)
-    if unstated.any():
-        codes = _numbered(episodes.before * (keys.max() + 1) + keys)[1]
-        going_on = np.bincount(codes, episodes.observation >= 0) > 0
-        unseen[unstated] = going_on[codes[last[unstated]]] & (
-            episodes.lengths[unstated] == episodes.lengths.max()
-        )
-    return np.asarray(unseen)
 
 
 def _numbered(keys: Ints) -> tuple[Ints, Ints]:

@@ -6,7 +6,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from pacframe import RANDOM, Episodes, Model, Need, Phase, Policy, Request, State, View
-from pacframe.arrays import Ints
+from pacframe.arrays import Floats, Ints, segment_sums
 from pacframe_memory.steering import depth_of, legal_pairs, towards_reward, towards_thin_edges
 
 _FIRST_STEPS = 256
@@ -40,8 +40,11 @@ class Frontier:
         if not state["batches"]:
             return Phase()
         aim, share = state["batches"].pop(0)
+        state["aim"] = aim
         if aim == "replay":
-            return _replay(view, state["best"], share * state["steps"])
+            request = _replay(view, state["best"], share * state["steps"])
+            state["unpaid replays"] += request.episodes
+            return request
         steps, length = share * state["steps"], _length(view, state, aim, share)
         typical = (
             length if aim == "probe" else min(length, state["played"] / (1 + state["terminated"]) or length)
@@ -73,7 +76,7 @@ def _begin_round(view: View, state: State) -> None:
         state.update(
             soonest=np.empty(0, np.int64), played=0, terminated=0, settled=False, depth=0, automaton=""
         )
-        state.update(paid=0, best=None, best_return=0.0, rewarding=True)
+        state.update({"unpaid replays": 0}, paid=0, best=None, best_return=0.0, rewarding=True)
     previous, steps_so_far = view.previous, view.data.steps_played
     if previous is None:
         state.update(steps=_FIRST_STEPS, batches=list(_AT_FIRST))
@@ -98,6 +101,7 @@ def _begin_round(view: View, state: State) -> None:
         batches, steps = while_even if _evenly_covered(model, view) else _WHILE_UNEVEN, 0.25 * steps_so_far
     # One lucky episode teaches a learner nothing. Its variations show which steps mattered.
     lucky = 0 < state["paid"] < _FEW_SUCCESSES and state["paid"] < _RARE_REWARD * view.data.episodes_played
+    lucky &= state["unpaid replays"] < _FEW_SUCCESSES  # as where the start is random
     state.update(
         settled=settled,
         depth=max(depth_of(model), int(state["soonest"][state["soonest"] < _NEVER].max(initial=0))),
@@ -121,10 +125,11 @@ def _note(view: View, state: State, played: Episodes) -> None:
     state["terminated"] += int(played.terminated.sum())
     if state["settled"] and not state["batches"]:
         return  # the large last batch says nothing new
-    _note_returns(state, played)
+    gains = _gains(played)
+    _note_returns(state, played, segment_sums(gains, played.offsets))
     soonest = np.full(2 * len(played.observations), _NEVER)
     soonest[: len(state["soonest"])] = state["soonest"]
-    np.minimum.at(soonest, 2 * played.observation + (played.reward > 0), played.step_numbers)
+    np.minimum.at(soonest, 2 * played.observation + (gains > 0), played.step_numbers)
     state["soonest"] = soonest
     if view.previous is not None:
         memories = view.previous.model.automaton.trace(played)
@@ -132,10 +137,19 @@ def _note(view: View, state: State, played: Episodes) -> None:
         state["visits"] = state["visits"] + np.bincount(pairs, minlength=state["visits"].size)
 
 
-def _note_returns(state: State, played: Episodes) -> None:
+def _gains(played: Episodes) -> Floats:
+    """The rewards; or where steps usually cost, how far above that, an ending being worth the cost of one."""
+    cost = max(0.0, -float(np.median(played.reward[:_FIRST_STEPS]))) if played.steps else 0.0
+    gains = played.reward + cost
+    gains[played.offsets[1:][played.terminated & (played.lengths > 0)] - 1] += cost
+    return gains
+
+
+def _note_returns(state: State, played: Episodes, returns: Floats) -> None:
     """How many episodes have earned anything, and the shortest of the best episodes."""
-    returns = played.returns()
     state["paid"] += int((returns > 0).sum())
+    if state["aim"] == "replay" and (returns > 0).any():
+        state["unpaid replays"] = 0
     if len(played) and returns.max() > 0:
         best = int(np.lexsort((played.lengths, -returns))[0])
         if state["best"] is None or (returns[best], len(state["best"])) > (

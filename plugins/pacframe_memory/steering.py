@@ -46,7 +46,8 @@ def towards_reward(
     """Optimal for a draw from the model's posterior, with a bonus for what it has not seen."""
     outcomes, rows = model.outcomes, model.outcomes.rows
     drawn = random.gamma(outcomes.probability * visits[rows] + 0.5)
-    doubt = np.ptp(outcomes.reward) / np.sqrt((1 + visits) * objective.effective_horizon)
+    scale = np.ptp(outcomes.reward) or -min(outcomes.reward.min(), 0.0)
+    doubt = scale / np.sqrt((1 + visits) * objective.effective_horizon)
     outcomes = evolve(
         outcomes,
         probability=drawn / segment_sums(drawn, outcomes.offsets)[rows],

@@ -7,7 +7,7 @@ from attrs import evolve
 
 import audit
 import pacframe
-from pacframe import Episodes, Model, Policy, Transition
+from pacframe import Ending, Episodes, Model, Policy, Transition
 
 
 def table_of(name):
@@ -43,9 +43,10 @@ def test_the_chains_are_certified_within_their_episodes(name, horizon, best, epi
 @pytest.mark.parametrize(
     ("name", "horizon", "steps"), [("CliffWalking-v1", 100, 10_000), ("Taxi-v4", 200, 50_000)]
 )
-def test_a_budget_gives_a_near_optimal_policy_with_valid_bounds(name, horizon, steps):
+@pytest.mark.parametrize("seed", range(3))
+def test_a_budget_gives_a_near_optimal_policy_with_valid_bounds(name, horizon, steps, seed):
     result, model = (
-        pacframe.learn(f"gym:{name}", markov=True, horizon=horizon, max_steps=steps),
+        pacframe.learn(f"gym:{name}", markov=True, horizon=horizon, max_steps=steps, seed=seed),
         table_of(name),
     )
     found, value = result.certificate, pacframe.value(result.policy, model, horizon=horizon)
@@ -152,3 +153,36 @@ def test_a_policy_with_its_own_memory_is_bounded_on_a_markov_log():
     policy = Policy(parity, [[0, 1]])
     (low, high), = pacframe.compare([policy], log, horizon=6, **DECLARED).intervals  # fmt: skip
     assert low <= pacframe.value(policy, model, horizon=6) <= high < low + 1
+
+
+def test_a_return_range_alone_is_enough_though_it_starts_below_zero():
+    model = audit.costly_until_the_end(np.random.default_rng(0))
+    found = pacframe.learn(
+        audit.with_returns_only(model, 6), horizon=6, epsilon=0.2, max_steps=1e6
+    ).certificate
+    assert found.status == "certified"
+    assert found.lower <= optimum(model, horizon=6) <= found.upper < 0
+
+
+def test_a_time_limit_reported_as_termination_is_named():
+    model = audit.near_ties(np.random.default_rng(0))
+    log = audit.uniform_log(model, 5, 2000, seed=0)
+    with pytest.raises(pacframe.DeclarationError, match="reached step 5 terminated there"):
+        pacframe.fit(evolve(log, ending=np.full(len(log), Ending.TERMINATED)), horizon=5, markov=True)
+
+
+@pytest.mark.parametrize("objective", [{"horizon": 3}, {"discount": 0.5}])
+def test_a_log_of_equal_lengths_is_read_as_cut_off_but_for_steps_that_always_end(objective):
+    rows = [(0, 0, 0.0, 1.0, 0), (0, 1, -0.5, 1.0, 1), (1, 0, 2.0, 1.0, 0), (1, 1, 1.0, 1.0, None)]
+    model = audit.markov_model(rows)
+    log = audit.uniform_log(model, 3, 2000, seed=0, last_observations=False)
+    result = pacframe.fit(
+        evolve(log, ending=np.full(len(log), Ending.UNSTATED)), markov=True, reward_range=(-1, 2), **objective
+    )
+    assert result.certificate.estimate == pytest.approx(optimum(model, **objective), abs=1e-3)
+    assert "a time limit cut off" in result.certificate.condition
+
+
+def test_steps_past_the_horizon_are_counted_in_a_note():
+    log = audit.uniform_log(audit.near_ties(np.random.default_rng(0)), 5, 10, seed=0)
+    assert "left out: 20 of the log's 50." in pacframe.fit(log, horizon=3, markov=True).certificate.notes[0]

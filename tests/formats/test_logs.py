@@ -251,11 +251,11 @@ def test_frames_with_vectors_and_gaps():
         assert repr(listed(read_log(source))) == repr([((0, 1), [(2, (1, 1), 1.0)], Ending.UNSTATED)])
 
 
-def test_declared_actions_are_spelled_as_the_log_spells_them(caplog):
+def test_declared_actions_are_spelled_as_the_log_spells_them():
     log = pl.DataFrame({"episode": [1, 1, 2, 2], "state": "a", "action": 0, "reward": 1})
     result = pacframe.fit(log, horizon=2, markov=True, actions=["0", "1"])
     assert (list(result.model.actions), result.missing) == ([0, 1], [("a", 1)])
-    assert "give --truncated" in caplog.text
+    assert "--truncated" in result.certificate.notes[0]
 
 
 def test_the_order_of_rows_changes_nothing(tmp_path):

@@ -162,3 +162,18 @@ def test_moves_and_their_undoing_keep_the_tables_equal_to_a_recount(seed):
     load(corpus.text, recount, fit.state, 40)
     for name in ("state", "counts", "totals", "entries", "entry_totals", "incoming"):
         np.testing.assert_array_equal(getattr(fit, name), getattr(recount, name), err_msg=name)
+
+
+def test_a_lock_that_only_ends_a_cost_is_opened_and_the_budget_is_not_used_up():
+    code = [1, 2, 0, 2, 1, 1, 0]
+    transitions = [
+        pacframe.Transition(
+            at, action, "dial", -1.0, 1.0, 0 if action != right else at + 1 if at < 6 else None
+        )
+        for at, right in enumerate(code)
+        for action in range(3)
+    ]
+    model = pacframe.Model.from_transitions(transitions, [(0, "dial", 1.0)])
+    result = pacframe.learn(model, horizon=15, epsilon=0.5, max_steps=1e6)
+    assert loss(result, model, horizon=15) == pytest.approx(0)
+    assert result.certificate.steps < 300_000
