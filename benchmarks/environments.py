@@ -1,5 +1,6 @@
 """The simulator's step rate, and what `learn` adds to a Gymnasium environment's own time."""
 
+import itertools
 import time
 
 import gymnasium
@@ -12,11 +13,11 @@ from pacframe_envs.simulator import Simulator
 DOMAINS = [("river-swim", {}), ("enemy-grid", {}), ("random-mdp", {"states": 1000})]
 # Each with its horizon, the steps to play, and what is declared.
 GYMNASIUM = [
-    ("FrozenLake-v1", 100, 600_000, {"markov": True, "return_range": (0, 1)}),
-    ("FrozenLake-v1", 100, 2_500_000, {"markov": True, "return_range": (0, 1)}),
-    ("Taxi-v4", 200, 300_000, {"markov": True}),
-    ("CliffWalking-v1", 100, 400_000, {"markov": True}),
-    ("Blackjack-v1", 10, 60_000, {"markov": True, "reward_range": (-1, 1)}),
+    ("FrozenLake-v1", 100, 600_000, {"return_range": (0, 1)}),
+    ("FrozenLake-v1", 100, 2_500_000, {"return_range": (0, 1)}),
+    ("Taxi-v4", 200, 300_000, {}),
+    ("CliffWalking-v1", 100, 400_000, {}),
+    ("Blackjack-v1", 10, 60_000, {"reward_range": (-1, 1)}),
 ]
 
 
@@ -55,13 +56,13 @@ def simulator_rows():
 
 
 def learn_rows():
-    for identifier, horizon, steps, declared in GYMNASIUM:
-        keywords = {"horizon": horizon, "epsilon": 0.01, **declared}
+    for markov, (identifier, horizon, steps, declared) in itertools.product((True, False), GYMNASIUM):
+        keywords = {"horizon": horizon, "epsilon": 0.01, "markov": markov, **declared}
         pacframe.learn(f"gym:{identifier}", max_steps=5000, **keywords)
         began = time.process_time()
         played = pacframe.learn(f"gym:{identifier}", max_steps=steps, **keywords).certificate
         ratio = (time.process_time() - began) / bare_seconds(identifier, played.steps, played.episodes)
-        job = f"`learn` on {identifier}, {played.steps:,} steps"
+        job = f"`learn{' --markov' * markov}` on {identifier}, {played.steps:,} steps"
         yield job, "at most 1.3× its bare loop", f"{ratio:.2f}×", verdict(ratio <= 1.3)
 
 
@@ -71,7 +72,8 @@ def main():
 
 The simulator plays each domain's optimal policy for 100 steps an episode and records every step. The bare
 loop steps what `gymnasium.make` returns, with random actions drawn beforehand, and is charged for as many
-steps and resets as `learn` made. `learn` is timed whole, with compiled kernels. Times are CPU seconds.
+steps and resets as `learn` made. `learn` is timed whole, with compiled kernels. Without `--markov` it
+also searches the episodes for hidden memory, each time that they double. Times are CPU seconds.
 
 {table(["job", "target", "measured", "verdict"], rows)}
 """

@@ -20,6 +20,11 @@ _SWITCHING_MARGIN = 5.0
 _WHILE_CHANGING, _ONCE_STEADY = (1.25, 1.5), (2.0, 4.0)
 _LITTLE_DATA, _MUCH_DATA = 100_000, 2_000_000  # steps
 _TRIES_FOR_A_LOG = 8
+_PLENTY_FOR_MARKOV, _MANY_REWARDS = 20_000, 300  # steps
+_HARDLY_REPEAT = (
+    "The {:,} observations hardly ever repeat, so little can be learned. If they hold counters, time stamps "
+    "or measurements, strip or bin those."
+)
 
 Found = tuple[Automaton, tuple[str, ...]]  # with its notes
 
@@ -53,6 +58,8 @@ class Evidence:
     def _search(self, view: View, incumbent: Automaton, afresh: bool) -> Found:
         corpus, limit = Corpus.of(_latest(view.data.episodes)), self.state_limit or DEFAULT_STATE_LIMIT
         observed, symbols = len(np.unique(corpus.text.observation)), len(corpus.text.action)
+        if observed > max(_ROOM, (corpus.episodes.steps + len(corpus.episodes)) / 2):
+            return incumbent, (_HARDLY_REPEAT.format(observed),)
         room = MAX_TABLE_CELLS // symbols
         if observed + _ROOM > room:
             note = f"With {observed:,} observations and {symbols:,} distinct steps, no memory was looked for."
@@ -82,7 +89,7 @@ def _search_due(view: View, steps: int) -> tuple[bool, bool]:
     previous = view.previous
     if previous is None or previous.model.visits is None:
         return True, True
-    steady, steps_before = _steady(previous) or steps > _MUCH_DATA, previous.model.visits.sum() + 0.5
+    steady, steps_before = _steady(view, previous) or steps > _MUCH_DATA, previous.model.visits.sum() + 0.5
     due, afresh = (
         math.floor(math.log(steps, growth)) > math.floor(math.log(steps_before, growth))
         for growth in (_ONCE_STEADY if steady else _WHILE_CHANGING)
@@ -90,12 +97,20 @@ def _search_due(view: View, steps: int) -> tuple[bool, bool]:
     # `converged` should follow a look at the newest data.
     gap, epsilon = previous.certificate.conditional_upper - previous.certificate.lower, view.task.epsilon
     last_look = view.phase.last or epsilon < gap < 1.03 * epsilon
-    return due or afresh or last_look, afresh or (view.phase.last and not steady)
+    doubtful = not steady or previous.model.automaton.is_markov
+    return due or afresh or last_look, afresh or (view.phase.last and doubtful)
 
 
-def _steady(previous: Result) -> bool:
-    """The number of states has outlasted half of plenty of data, and nothing speaks against them."""
+def _steady(view: View, previous: Result) -> bool:
+    """The memory has outlasted half of plenty of data, and nothing speaks against it."""
     now = previous.rounds[-1]
+    if previous.model.automaton.is_markov:
+        # A lock shows its memory only in the few episodes that open it.
+        lock = 0 < view.data.counts.rewarded_steps < _MANY_REWARDS
+        # Among many observations a search is dear, and finds nothing that a little more data would change.
+        return not previous.refutation and (
+            now.states > _ROOM or (now.steps > _PLENTY_FOR_MARKOV and not lock)
+        )
     recent = (each for each in previous.rounds if 2 * each.steps >= now.steps)
     unchanged = all(each.states == now.states for each in recent)
     return unchanged and now.steps > 2 * _LITTLE_DATA and not previous.refutation
@@ -108,7 +123,9 @@ def _best(search: Search, incumbent: Automaton, tries: int, margin: float) -> Hy
     rivals = [plain, *map(search.grown, RELUCTANCES[:tries])]
     if not incumbent.is_markov:
         rivals.append(search.repaired(incumbent))
-    if max(rival.evidence for rival in rivals) < plain.evidence + _SWITCHING_MARGIN:
+    # A rival that fits exactly as well is the same automaton, and has been repaired already.
+    tried = any(math.isclose(rival.fit, plain.fit) and rival.states == plain.states for rival in rivals[1:])
+    if not tried and max(rival.evidence for rival in rivals) < plain.evidence + _SWITCHING_MARGIN:
         rivals.append(search.repaired(markov))
     best = max(rivals, key=lambda rival: rival.evidence)
     return best if best.evidence > kept.evidence + margin else kept

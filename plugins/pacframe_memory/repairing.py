@@ -14,7 +14,7 @@ from pacframe_memory.splitting import best_lag, copy_paths, free_state, tells_ap
 _WORTHWHILE = 0.05
 # How far ahead a split looks: from an episode's first two observations, and from any other edge.
 _START_REACH, _REACH = 512, 32
-_FEW_STATES = 64  # with more, an edge only tries the states that its observation already leads to
+_FEW_STATES = 64  # with more, a move only tries the states that its observation already leads to
 
 
 @borrowing
@@ -44,7 +44,7 @@ def _best_move(
         if target != fresh:
             if not fit.incoming[target] or target == current or fit.kind[target] != text.kind[symbol]:
                 continue
-            familiar = merged or size <= _FEW_STATES or fit.entries[target, text.observation[symbol]] > 0
+            familiar = size <= _FEW_STATES or fit.entries[target, text.observation[symbol]] > 0
             if not familiar or hopeless(text, fit, uses, target):
                 continue
         elif not tells_apart(text, fit, uses, scratch):

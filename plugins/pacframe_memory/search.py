@@ -23,6 +23,7 @@ _MAX_TREE_SLOTS = 1 << 22
 class Hypothesis:
     automaton: Automaton
     evidence: float
+    fit: float  # the part of the evidence that is the data's
     states: int  # those that the data reach
 
 
@@ -35,7 +36,7 @@ class Search:
     def scored(self, automaton: Automaton) -> Hypothesis:
         """The last observation as the state is one hypothesis named in advance, so its edges cost nothing."""
         _, size, data, structure = self._loaded(self.corpus.states_under(automaton))
-        return Hypothesis(automaton, data if automaton.is_markov else data + structure, size - 1)
+        return Hypothesis(automaton, data if automaton.is_markov else data + structure, data, size - 1)
 
     def grown(self, reluctance: float = RELUCTANCES[0]) -> Hypothesis:
         text = self.corpus.text

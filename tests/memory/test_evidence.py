@@ -177,3 +177,9 @@ def test_a_lock_that_only_ends_a_cost_is_opened_and_the_budget_is_not_used_up():
     result = pacframe.learn(model, horizon=15, epsilon=0.5, max_steps=1e6)
     assert loss(result, model, horizon=15) == pytest.approx(0)
     assert result.certificate.steps < 300_000
+
+
+def test_observations_that_never_repeat_get_a_note():
+    stamped = [(f"#{at}", [("a", f"#{at} ok", 0.0)], True) for at in range(100)]
+    result = pacframe.fit(pacframe.Episodes.from_lists(stamped), horizon=1)
+    assert any("hardly ever repeat" in note for note in result.certificate.notes)
