@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
@@ -12,11 +13,11 @@ from typing import Any
 import numpy as np
 from attrs import evolve, field, frozen
 
-from pacframe.arrays import RANDOM, Ints, as_codes, as_offsets
+from pacframe.arrays import RANDOM, UNKNOWN, Ints, as_codes, as_offsets
 from pacframe.automaton import Automaton
 from pacframe.display import Displayable
 from pacframe.errors import InputError
-from pacframe.labels import Labels
+from pacframe.labels import Labels, freeze
 from pacframe.limits import MAX_ACTIONS
 
 
@@ -87,7 +88,7 @@ class Policy(Displayable):
 
     def start(self, observation: Any) -> int:
         """The memory after an episode's first observation."""
-        return self.automaton.begin(self.automaton.observations.code(observation))
+        return self.automaton.begin(self._code(observation))
 
     def action(self, memory: int, step: int = 0) -> Any:
         if step < 0:
@@ -99,9 +100,22 @@ class Policy(Displayable):
 
     def advance(self, memory: int, action: Any, observation: Any, reward: float = 0.0) -> int:
         automaton = self.automaton
-        return automaton.follow(
-            memory, automaton.actions.code(action), automaton.observations.code(observation), reward
-        )
+        return automaton.follow(memory, automaton.actions.code(action), self._code(observation), reward)
+
+    def _code(self, observation: Any) -> int:
+        """CSV has no types, so a policy from a log may know 7 where the environment shows "7"."""
+        code = self.automaton.observations.code(observation)
+        if code == UNKNOWN and (spelling := _spelling(observation)) in self._unwarned:
+            logging.getLogger("pacframe").warning(
+                "The policy knows the observation %r, but not %r, which it treats as never seen.",
+                self._unwarned.pop(spelling),
+                observation,
+            )
+        return code
+
+    @cached_property
+    def _unwarned(self) -> dict[str, Any]:
+        return {_spelling(label): label for label in self.automaton.observations}
 
     def agent(self) -> Agent:
         return Agent(self)
@@ -137,6 +151,10 @@ class Policy(Displayable):
         return Policy(
             own.recoded(actions, observations), codes[self.table], self.starts, int(codes[self.fallback])
         )
+
+
+def _spelling(label: Any) -> str:
+    return str(freeze(label)).casefold()
 
 
 def _by_position(own: Labels, theirs: Labels) -> Labels:

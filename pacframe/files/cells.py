@@ -1,17 +1,25 @@
 """Labels as text, for files whose cells have no types."""
 
+import ast
 import json
 import re
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
 
-from pacframe.labels import label_from_json, label_to_json
+from pacframe.labels import freeze, label_from_json, label_to_json
 
 # What a spreadsheet would run as a formula, or turn into a number, a date or a truth value.
 _INTERPRETED = re.compile(r"[\s\d=+\-@'.,#$€£(＝＋－＠]|(true|false)\s*$", re.IGNORECASE)
 # Data frames write an integer column with gaps as 3.0.
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
+# As programs write a float, which 1.10, .5 and 12e3 are not.
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)(\.(0|[0-9]*[1-9])|(\.[0-9]*[1-9])?e[+-][0-9]{1,3})")
+_TRUTHS = {spell(str(truth)): truth for truth in (False, True) for spell in (str, str.lower, str.upper)}
+_NUMPY_SCALAR = re.compile(r"\bnp\.(?:\w+\(([^()]*)\)|(True|False)_)")
+_NUMPY_ARRAY = re.compile(r"\[(?:[][\s0-9.e+-]|True|False)*\]")
+_GAP_IN_ARRAY = re.compile(r"(?<=[^\s[])\s+(?=[^\s\]])")
 
 
 def spreadsheet_text(text: str) -> str:
@@ -43,6 +51,20 @@ def integer_in(text: str) -> int | None:
     """The integer that `text` spells plainly, as 7 and 7.0 do, and 007 and +7 do not."""
     match = _INTEGER.fullmatch(text)
     return int(match[1]) if match else None
+
+
+def value_in(text: str) -> Hashable:
+    """The number, truth value, bytes or collection that a CSV writer spells as `text`; otherwise `text`."""
+    if (integer := integer_in(text)) is not None:
+        return integer
+    if _FLOAT.fullmatch(text) and Decimal(text) == Decimal(repr(float(text))):
+        return float(text)
+    if text.startswith(("(", "[", "{", "b'", 'b"')):
+        source = _GAP_IN_ARRAY.sub(",", text) if _NUMPY_ARRAY.fullmatch(text) else text
+        with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            value = freeze(ast.literal_eval(_NUMPY_SCALAR.sub(r"\1\2", source)))
+            return value if isinstance(value, tuple | bytes) else text
+    return _TRUTHS.get(text, text)
 
 
 def all_integers(texts: Iterable[str]) -> bool:

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import random
@@ -10,6 +11,7 @@ from attrs import evolve
 import pacframe
 from format_helpers import AWKWARD, listed
 from pacframe import Ending, Episodes, InputError, read_log, write_log
+from pacframe.labels import freeze
 
 HEADER = "episode,observation,action,reward"
 CLEAN = f"{HEADER}\n1,a,left,0.5\n1,b,right,-1\n2,a,right,1250\n"
@@ -184,8 +186,57 @@ def test_labels_keep_their_identity(read):
     assert len(read(f"{HEADER}\n7,a,x,0\n007,a,x,0\n")) == 2
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [False, True],
+        [0.5, -1.5, 1e-7, 1e21, 0.1 + 0.2],
+        [(14, 10, False), (np.int64(2), "a, b", np.True_)],
+        [np.array([1, -20]), np.array([[0.5, 1], [1, 0]]), np.array([True, False]), [0, 1]],
+        [{"door": 1}, b"\xff"],
+    ],
+)
+def test_csv_cells_are_read_as_the_values_that_were_written(tmp_path, labels):
+    rows, path = [(at, label, label, 0) for at, label in enumerate(labels)], tmp_path / "log.csv"
+
+    def read_back():
+        log = read_log(path)
+        return repr((list(log.observations), list(log.actions)))
+
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([HEADER.split(","), *rows])
+    assert read_back() == repr((list(map(freeze, labels)),) * 2)
+    if np.isscalar(labels[0]):
+        pl.DataFrame(rows, HEADER.split(","), orient="row").write_csv(path)
+        assert read_back() == repr((labels, labels))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["1.10", "1.2"], ["12e3"], ["1e+999"], ["0.10000000000000001"], ["(1)"], ["(0, 1]"],
+     ["(0, 1)", "[0, 1]"], ["True", "true"], ["True", "1"], ["7", "7.0"]],
+)  # fmt: skip
+def test_cells_that_a_value_would_change_or_merge_stay_text(read, cells):
+    found = read(HEADER + "".join(f'\n{at},"{cell}",x,0' for at, cell in enumerate(cells)))
+    assert [first for first, _, _ in found] == cells
+
+
+def test_a_next_observation_is_not_merged_with_another_spelling(read):
+    found = read(f"{HEADER},next_observation\n1,1,x,0,True\n2,1,x,0,1.0\n")
+    assert [steps[0][1] for _, steps, _ in found] == ["True", 1]
+
+
+def test_a_policy_warns_once_of_an_observation_of_another_type(caplog):
+    policy = pacframe.Policy.from_table([0, 1], [False, True])
+    assert [policy.agent().reset(seen) for seen in (True, "other", "true", "true")] == [1, 0, 0, 0]
+    assert len(caplog.messages) == 1
+    assert "knows the observation True, but not 'true'" in caplog.text
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
-@pytest.mark.parametrize("labels", [AWKWARD, [3, -1, 10], ["a", "b c", "é"], ["1", "2"], [(0, 1), (1, 0)]])
+@pytest.mark.parametrize(
+    "labels", [AWKWARD, [3, -1, 10], ["a", "b c", "é"], ["1", "2"], [(0, 1), (1, 0)], ["[0 1]", "b'a'"]]
+)
 def test_what_we_write_reads_back(tmp_path, suffix, labels):
     steps = [(label, label, at / 3 - 1) for at, label in enumerate(labels)]
     episodes = Episodes.from_lists([(labels[0], steps[:length], True) for length in (0, 1, 99, 0, 2, 1)])

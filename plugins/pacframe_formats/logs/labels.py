@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from pacframe import UNKNOWN, InputError
 from pacframe.arrays import Ints, as_codes
-from pacframe.files.cells import all_integers, integer_in, label_from_text, plain_text
+from pacframe.files.cells import label_from_text, plain_text, value_in
 from pacframe.labels import freeze
 from pacframe.limits import MAX_ACTIONS, MAX_OBSERVATIONS, check_limit
 from pacframe_formats.logs.table import ESCAPED, Table
@@ -20,7 +20,8 @@ class Vocabulary:
 
     def __init__(self, table: Table) -> None:
         self._table = table
-        self._integers: bool | None = None  # decided by the first column
+        self._holds_values: bool | None = None  # rather than text; decided by the first column
+        self._spellings: dict[Hashable, str] = {}
         self.codes: dict[Hashable, int] = {}
 
     def read(self, column: str) -> Ints:
@@ -74,14 +75,11 @@ class Vocabulary:
         # An accent is one character or two, depending on the computer that typed it.
         spellings = {*texts, *self.codes}
         texts = [whole if text and (whole := normalize("NFC", text)) in spellings else text for text in texts]
-        if self._integers is None:
-            self._integers = any(texts) and all_integers(filter(None, texts))
-            odd = [text for text in texts if text and integer_in(text) is None]
-            if 0 < 2 * len(odd) < len(texts) - 1:
-                self._warn(column, f"because of {odd[0]!r}, its numbers are read as text too.")
-        if self._integers:
-            numbers = [integer_in(text) if text else _EMPTY for text in texts]
-            return [text if number is None else number for text, number in zip(texts, numbers, strict=True)]
+        if self._holds_values is not False:
+            values = {text: value_in(text) for text in texts if text}
+            self._holds_values = self._holds_values or self._are_distinct_values(values, column)
+            if self._holds_values:
+                return [self._unmerged(text, values[text]) if text else _EMPTY for text in texts]
         # Seeing nothing is an observation, but an empty action has to be spelled "".
         if column == "observation":
             return [*texts[:-1], "" if has_empty else _EMPTY]
@@ -89,3 +87,21 @@ class Vocabulary:
             text if text or (column == "action" and cell == "") else _EMPTY
             for cell, text in zip(cells, texts, strict=True)
         ]
+
+    def _are_distinct_values(self, values: dict[str, Hashable], column: str) -> bool:
+        """Whether each text spells a value, and no two of them the same one."""
+        if words := [text for text, value in values.items() if isinstance(value, str)]:
+            if 2 * len(words) < len(values):
+                self._warn(column, f"because of {words[0]!r}, its other values are read as text too.")
+            return False
+        met: dict[Hashable, str] = {}
+        for text, value in values.items():
+            if (twin := met.setdefault(value, text)) != text:
+                self._warn(column, f"to keep {twin!r} and {text!r} apart, its values are read as text.")
+                return False
+        return bool(values)
+
+    def _unmerged(self, text: str, value: Hashable) -> Hashable:
+        """A later column may spell 3 as 3.0, for its gaps. Any other second spelling stays text."""
+        spelling = str(value) if type(value) is int else text
+        return value if self._spellings.setdefault(value, spelling) == spelling else text

@@ -9,7 +9,7 @@ import polars as pl
 from pacframe import UNKNOWN, Ending, Episodes, Labels
 from pacframe.arrays import Ints
 from pacframe.files.atomic import write_files
-from pacframe.files.cells import integer_in, label_to_text, spreadsheet_text
+from pacframe.files.cells import integer_in, label_to_text, spreadsheet_text, value_in
 from pacframe.labels import freeze
 from pacframe_formats.logs.assemble import CUT_OFF
 from pacframe_formats.logs.table import ENDING, ESCAPED
@@ -83,7 +83,8 @@ def _is_plain(labels: Labels, untyped: bool) -> bool:
     if all(type(label) is int and integer_in(str(label)) is not None for label in labels.codes):
         return True
     return all(
-        isinstance(label, str) and (_escaped(label) == label if untyped else label.isprintable())
+        isinstance(label, str)
+        and (_escaped(label) == label == value_in(label) if untyped else label.isprintable())
         for label in labels.codes
     )
 
