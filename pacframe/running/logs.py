@@ -10,7 +10,7 @@ from attrs import evolve
 from pacframe.arrays import UNKNOWN, offsets_of
 from pacframe.episodes import STEP_FIELDS, Ending, Episodes
 from pacframe.errors import DeclarationError, InputError
-from pacframe.files.cells import integer_in
+from pacframe.files.cells import value_in
 from pacframe.kernels import content_keys
 from pacframe.labels import Labels
 from pacframe.limits import MAX_HISTORY_STEPS, check_limit
@@ -28,7 +28,14 @@ def prepare_log(
     if not log.steps:
         raise InputError("The log has no steps.")
     check_limit(log.steps, MAX_HISTORY_STEPS, "steps in a log")
-    action_labels = _sorted(log.actions) if actions is None else _as_logged(Labels(actions), log.actions)
+    if actions is None:
+        action_labels = _sorted(log.actions)
+    else:
+        action_labels = _typed_like(Labels(actions), log.actions)
+        log = evolve(log, actions=_typed_like(log.actions, action_labels))
+        for label in log.actions:
+            if action_labels.code(label) == UNKNOWN:
+                raise DeclarationError(f"The log plays {label!r}, which is not among the declared actions.")
     log = log.recoded(action_labels, _sorted(log.observations))
     if truncated:
         log = evolve(log, ending=np.where(log.ending == Ending.UNSTATED, Ending.HORIZON, log.ending))
@@ -81,17 +88,13 @@ def _sorted(labels: Labels) -> Labels:
     return Labels(sorted(labels, key=key))
 
 
-def _as_logged(declared: Labels, logged: Labels) -> Labels:
-    """The declared actions, where 1 and "1" mean whichever of them the log has."""
-    spelled = {str(label): label for label in logged}
-    if all(type(label) is int for label in logged):  # so that an action that was never played is a number too
-        spelled |= {
-            str(label): number for label in declared if (number := integer_in(str(label))) is not None
-        }
-    actions = Labels(
-        label if logged.code(label) != UNKNOWN else spelled.get(str(label), label) for label in declared
-    )
-    for label in logged:
-        if actions.code(label) == UNKNOWN:
-            raise DeclarationError(f"The log plays {label!r}, which is not among the declared actions.")
-    return actions
+def _typed_like(own: Labels, others: Labels) -> Labels:
+    """CSV and the command line have only text, so "1" means 1 where the others have 1, or no text at all."""
+    spelled = {str(label): label for label in others.codes}
+    has_text = any(isinstance(label, str) for label in others.codes)
+
+    def typed(text: str) -> Any:
+        value = text if text in others.codes else spelled.get(text, value_in(text))
+        return value if value not in own.codes and (value in others.codes or not has_text) else text
+
+    return Labels(typed(label) if isinstance(label, str) else label for label in own)

@@ -309,6 +309,22 @@ def test_declared_actions_are_spelled_as_the_log_spells_them(caplog):
     assert "give --truncated" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("cells", "declared", "actions"),
+    [
+        (["9.99"], [9.99, 19.99], [9.99, 19.99]),
+        (["true"], ["True", "False"], [True, False]),
+        (["9.99", "skip"], [9.99, 19.99, "skip"], [9.99, 19.99, "skip"]),
+        (["007", "7"], ["007", "7", "8"], ["007", "7", "8"]),
+        (["7"], [7, "7"], [7, "7"]),
+    ],
+)
+def test_declared_actions_meet_the_cells_of_a_csv(tmp_path, cells, declared, actions):
+    (tmp_path / "log.csv").write_text(HEADER + "".join(f"\n1,a,{cell},0" for cell in cells))
+    result = pacframe.fit(tmp_path / "log.csv", horizon=2, markov=True, actions=declared)
+    assert repr(list(result.policy.automaton.actions)) == repr(actions)
+
+
 def test_the_order_of_rows_changes_nothing(tmp_path):
     rng = random.Random(0)
     rows = [
