@@ -15,7 +15,13 @@ class PacframeError(Exception):
 
 
 class InputError(PacframeError, ValueError):
-    """An option, a file or a model cannot be used."""
+    """An option, a file or a model cannot be used. If that cuts play short, `result` is the best so far."""
+
+    result: Result | None = None
+
+
+class UnusableValue(InputError):
+    """A value cannot be an observation, an action or a reward. A run can go on after such a reply."""
 
 
 class LimitError(InputError):

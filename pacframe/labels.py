@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
@@ -13,14 +14,15 @@ import attrs
 import numpy as np
 
 from pacframe.arrays import UNKNOWN, Ints, as_codes
-from pacframe.errors import InputError
+from pacframe.errors import InputError, UnusableValue
 
-_PLAIN = frozenset({int, str, bool, bytes, type(None)})
+_PLAIN = frozenset({int, bool, bytes, type(None)})
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def freeze(value: Any) -> Hashable:
     """A value's canonical form: hashable, independent of a reused buffer, and storable as JSON."""
-    if type(value) in _PLAIN:
+    if type(value) in _PLAIN or (type(value) is str and value.isascii()):
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray | np.generic):
         return freeze(value.tolist())
@@ -37,13 +39,18 @@ def freeze(value: Any) -> Hashable:
     if isinstance(value, bytearray):
         return bytes(value)
     if isinstance(value, str):
+        if _SURROGATE.search(value):
+            raise UnusableValue(
+                f"{value!r:.80} holds bytes that were not decoded, so it cannot be an observation or an "
+                'action. Use the bytes themselves, or decode them with errors="backslashreplace".'
+            )
         return str(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return freeze(dataclasses.astuple(value))
     if attrs.has(type(value)):
         return freeze(attrs.astuple(value))
-    raise InputError(
-        f"{value!r} cannot be an observation or an action. Use text, bytes, finite numbers or enums, "
+    raise UnusableValue(
+        f"{value!r:.80} cannot be an observation or an action. Use text, bytes, finite numbers or enums, "
         "or tuples, arrays, dicts or dataclasses of them."
     )
 

@@ -59,7 +59,7 @@ def compare(source: str, policies: tuple[str, ...], best_only: bool, as_json: bo
         with working(), Progress(**budget) as progress:
             run = comparison_run(policies, source, best_only, keywords | {"on_play": progress.on_play})
             result = last_round(run)
-    except (pacframe.Interrupted, pacframe.EnvironmentFailed) as error:
+    except (pacframe.Interrupted, pacframe.EnvironmentFailed, pacframe.InputError) as error:
         result = error.result
         raise
     finally:

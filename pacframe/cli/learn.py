@@ -80,7 +80,7 @@ def _show(run: Callable[[], Result], out: str | None, as_json: bool) -> None:
     try:
         with working():
             result = run()
-    except (pacframe.Interrupted, pacframe.EnvironmentFailed) as error:
+    except (pacframe.Interrupted, pacframe.EnvironmentFailed, pacframe.InputError) as error:
         result = error.result
         raise
     finally:

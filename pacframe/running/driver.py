@@ -16,6 +16,7 @@ from pacframe.errors import (
     InputError,
     Interrupted,
     LimitError,
+    UnusableValue,
 )
 from pacframe.model import Model
 from pacframe.protocols import Candidates, Evaluation, Phase, Request, View
@@ -52,9 +53,13 @@ def drive(run: Run) -> Generator[Result, None, None]:
     except DeclarationError:
         run.retract()
         raise
-    except EnvironmentFailed as error:
-        error.result = run.abandon(str(error))
-        if run.saves:
+    except (EnvironmentFailed, InputError) as error:
+        resumable = isinstance(error, EnvironmentFailed | UnusableValue)
+        if not (run.live and (resumable or run.result is not None)):
+            raise
+        # An environment's own message may quote bytes that were not decoded, which JSON cannot hold.
+        error.result = run.abandon(str(error).encode(errors="backslashreplace").decode())
+        if run.saves and resumable:
             error.args = (f"{error}\nThe run is saved: repeat it with --resume (resume=True) to go on.",)
         raise
     except (KeyboardInterrupt, SystemError) as error:

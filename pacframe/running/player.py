@@ -16,7 +16,7 @@ import numpy as np
 from pacframe.arrays import Bools
 from pacframe.dataset import Dataset
 from pacframe.episodes import Ending, Episodes
-from pacframe.errors import DeclarationError, EnvironmentFailed, InputError, PacframeError
+from pacframe.errors import DeclarationError, EnvironmentFailed, PacframeError, UnusableValue
 from pacframe.files.journal import Journal
 from pacframe.labels import Labels, freeze
 from pacframe.limits import MAX_OBSERVATIONS, check_limit
@@ -86,6 +86,7 @@ class StepPlayer:
         codes, labels, actions, dice = self._codes, self._labels, self._actions.items, self._dice
         played, shown, paid, draw = self._action, self._observation, self._reward, dice.random
         random_share, stop_probability = request.random_share, request.stop_probability
+        isfinite = math.isfinite
         careful = deadline < math.inf or journal is not None
         steps_left, due = order.max_steps, monotonic() + PIECE_SECONDS
         try:
@@ -124,9 +125,9 @@ class StepPlayer:
                             action = int(draw() * len(actions))
                         answer = step(actions[action])
                         try:
-                            observation, reward, terminated = answer
+                            observation, stated, terminated = answer
                         except (TypeError, ValueError):
-                            raise InputError(
+                            raise UnusableValue(
                                 f"step must return (observation, reward, terminated), not {answer!r:.80}."
                             ) from None
                         try:
@@ -134,11 +135,14 @@ class StepPlayer:
                         except (KeyError, TypeError):
                             seen = self._code(observation)
                         try:
-                            reward = float(reward)
-                        except (TypeError, ValueError):
-                            raise InputError(
-                                f"The environment's reward {reward!r} is not a number."
-                            ) from None
+                            reward = float(stated)
+                        except (TypeError, ValueError, OverflowError):
+                            reward = math.nan
+                        if not isfinite(reward):  # before the journal has it, or a resumed run would fail too
+                            raise UnusableValue(
+                                f"The action {actions[action]!r} had the reward {stated!r:.80}, "
+                                "not a finite number."
+                            )
                         played.append(action)
                         shown.append(seen)
                         paid.append(reward)

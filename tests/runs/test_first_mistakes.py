@@ -1,6 +1,7 @@
 """What a newcomer tries first either works or gets a message that names the cause."""
 
 import itertools
+import json
 
 import gymnasium
 import numpy as np
@@ -54,6 +55,54 @@ def test_a_failure_mentions_resuming_only_if_the_run_is_saved(tmp_path, world):
         with pytest.raises(pacframe.EnvironmentFailed) as failed:
             pacframe.learn(world("Corridor")(5), horizon=4, out=out)
         assert ("--resume" in str(failed.value)) == bool(out)
+
+
+class Glitching:
+    """Its step number `at` gives the `odd` reply."""
+
+    def __init__(self, odd=None, at=0, seeded=False):
+        self.spec = pacframe.Spec(["a", "b"], markov=True, reward_range=(0, 1), seeded=seeded)
+        self.odd, self.at, self.steps = odd, at, 0
+
+    def reset(self, seed):
+        return "idle"
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == self.at and isinstance(self.odd, Exception):
+            raise self.odd
+        return self.odd if self.steps == self.at else ("ok", float(action == "a"), False)
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+@pytest.mark.parametrize("at", [1, 303])
+@pytest.mark.parametrize(
+    "odd", [("\udcff", 0, False), (np.nan, 0, False), (object(), 0, True), ("ok", np.nan, False), "ok"]
+)
+def test_an_unusable_reply_loses_nothing(tmp_path, odd, at, seeded):
+    keywords = {"horizon": 4, "epsilon": 0.001, "max_steps": 600, "out": tmp_path}
+    with pytest.raises(pacframe.InputError, match="--resume") as failed:
+        pacframe.learn(Glitching(odd, at, seeded), **keywords)
+    assert failed.value.result.certificate.steps == at - 1
+    assert pacframe.load_result(tmp_path).certificate == failed.value.result.certificate
+    mended = Glitching(seeded=seeded)
+    steps = pacframe.learn(mended, resume=True, **keywords).certificate.steps
+    assert steps > at
+    assert seeded or steps == at - 1 + mended.steps
+
+
+def test_a_failure_that_quotes_undecoded_bytes_is_saved(tmp_path):
+    with pytest.raises(pacframe.EnvironmentFailed):
+        pacframe.learn(Glitching(OSError("got \udcff"), 3), horizon=4, out=tmp_path)
+    assert "got \\udcff" in pacframe.load_result(tmp_path).certificate.notes[-1]
+
+
+def test_the_command_prints_its_result_after_an_unusable_reply(cli):
+    status, output, errors = cli(
+        "learn", f"{__file__}:Glitching", "--set", "at=9", "--horizon", 4, "--out", "run", "--json"
+    )
+    assert (status, json.loads(output)["steps"]) == (2, 8)
+    assert "--resume" in errors
 
 
 @pytest.mark.parametrize("goal", ["crash", "CRASH"])
