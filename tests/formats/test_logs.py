@@ -157,6 +157,26 @@ def test_a_bad_file_is_explained(read):
         read('{"episode": 1}\n\n{"episode": \n', "log.jsonl")
 
 
+@pytest.mark.parametrize(
+    ("header", "ours"),
+    [("Done", "terminated"), ("is_terminal", "terminated"), ("next_obs", "next_observation")],
+)
+def test_an_ignored_column_that_looks_like_ours_is_named(read, caplog, header, ours):
+    text = f"{HEADER},{header}\n1,0,x,0,1\n"
+    assert read(text, **{ours: header}) != read(text)
+    (warning,) = caplog.messages
+    assert f"--columns {ours}={header}" in warning
+    assert ("truncated" in warning) == (header == "Done")
+
+
+def test_advice_on_the_observation_column(read):
+    with pytest.raises(InputError, match="--columns observation=obs"):
+        read(CLEAN.replace("observation", "obs"))
+    for several in (["observation", "action"], "observation,action"):
+        with pytest.raises(InputError, match="first join them"):
+            read(CLEAN, observation=several)
+
+
 def test_how_an_episode_ends(read):
     text = f"""{HEADER},next_observation,terminated,truncated
 1,0,0,1,5.0,TRUE,false

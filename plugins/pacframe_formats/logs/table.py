@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
@@ -20,6 +21,18 @@ OPTIONAL = ("next_observation", "terminated", "truncated", "step")
 # Columns that only `write_log` adds: labels are spelled by pacframe.files.cells; why an episode was cut off.
 ESCAPED, ENDING = "pacframe_escaped", "pacframe_ending"
 _ALIASES = {"state": "observation", "next_state": "next_observation"}
+# Names that are only suggested, since they may mean something else.
+_LOOKALIKES = {
+    "observation": ("obs", "observations"),
+    "next_observation": ("next_obs", "obs_next", "new_obs", "next_observations"),
+    "terminated": ("done", "dones", "is_done", "terminal", "terminals", "is_terminal", "terminations"),
+    "truncated": ("timeout", "timeouts", "truncations", "TimeLimit.truncated"),
+}
+_TWO_ENDINGS = (
+    "It may mean that an episode was over, or that it was cut off. If it is true only where nothing more "
+    "could be earned, give --columns terminated={header}; if only at a time limit, --columns "
+    "truncated={header}; if at both, split it into those two columns."
+)
 
 
 @frozen(eq=False)
@@ -115,10 +128,17 @@ def find_columns(headers: Sequence[str], columns: Mapping[str, str]) -> dict[str
 def match_columns(source: str, headers: Sequence[str], columns: Mapping[str, str]) -> dict[str, int]:
     """The position of each of our columns among the headers."""
     found, given = find_columns(headers, columns), our_names(columns)
+    others = [header for at, header in enumerate(headers) if header and [at] not in found.values()]
+    alike = {
+        ours: header
+        for ours, names in _LOOKALIKES.items()
+        for header in others
+        if ours not in found and _normal(header) in map(_normal, names)
+    }
     if missing := {ours: given.get(ours, ours) for ours in (*given, *REQUIRED) if ours not in found}:
-        others = [h for at, h in enumerate(headers) if h and [at] not in found.values()]
+        _refuse_several(columns, headers)
         guesses = " ".join(
-            f"--columns {ours}={next(iter(get_close_matches(wanted, others, n=1, cutoff=0.5)), 'NAME')}"
+            f"--columns {ours}={alike.get(ours) or [*get_close_matches(wanted, others, 1, 0.5), 'NAME'][0]}"
             for ours, wanted in missing.items()
         )
         listed = ", ".join(repr(header[:40]) for header in headers[:30]) or "none"
@@ -130,4 +150,20 @@ def match_columns(source: str, headers: Sequence[str], columns: Mapping[str, str
         if len(candidates) > 1:
             first, second = (f"{headers[at]!r} (number {at + 1})" for at in candidates[:2])
             raise InputError(f"{source} has two columns for {ours}, {first} and {second}. Rename one.")
+    for ours, header in alike.items():
+        advice = _TWO_ENDINGS if "done" in _normal(header) else "To use it, give --columns {ours}={header}."
+        logging.getLogger("pacframe").warning(
+            "%s: the column %r is ignored. %s", source, header, advice.format(ours=ours, header=header)
+        )
     return {ours: candidates[0] for ours, candidates in found.items()}
+
+
+def _refuse_several(columns: Mapping[str, object], headers: Sequence[str]) -> None:
+    for ours, theirs in columns.items():
+        parts = theirs.split(",") if isinstance(theirs, str) else theirs
+        listed = isinstance(parts, list | tuple | set) and {*map(str, parts)} <= {*headers}
+        if listed and str(theirs) not in headers:
+            raise InputError(
+                f"{ours} takes the name of one column, not {theirs!r}. To use several, first join them into "
+                'one, as frame["both"] = list(zip(frame["a"], frame["b"])) does in pandas.'
+            )
