@@ -1,5 +1,6 @@
 import csv
 import gzip
+import itertools
 import json
 import random
 
@@ -285,6 +286,14 @@ def test_json_lines_keep_their_types(read):
     assert read(text, "log.jsonl") == [(7, [((0, 1), "7", 1.0), ("null", ..., 0.5)], Ending.TERMINATED)]
     with pytest.raises(InputError, match="line 3, column 'reward'"):
         read(text.replace("0.5", '"much"'), "log.jsonl")
+
+
+def test_json_lines_with_numbers_that_are_not_finite(read):
+    row = {"episode": 1, "state": 'a "NaN"', "action": 0, "reward": 1, "loss": [np.nan, -np.inf]}
+    assert read(json.dumps(row), "log.jsonl") == [('a "NaN"', [(0, ..., 1.0)], Ending.UNSTATED)]
+    for key, value in itertools.product(("state", "action", "reward"), (np.nan, np.inf)):
+        with pytest.raises(InputError, match=f"line 1, column '{key}'"):
+            read(json.dumps(row | {key: value}), "log.jsonl")
 
 
 def test_json_lines_that_change_far_down_the_file(read):

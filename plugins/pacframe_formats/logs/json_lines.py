@@ -1,6 +1,7 @@
 """JSON Lines. Cells stay JSON text until they are coded, since Polars's own reader would merge 7 and "7"."""
 
 import codecs
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from io import BytesIO
@@ -22,6 +23,8 @@ _BLOCK_BYTES = 1 << 18
 _NULL = msgspec.Raw(b"null")
 _BROKEN = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _ONE_OBJECT = "each line must be one JSON object in UTF-8"
+_TEXT_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]|\\.)*+"?|NaN|Infinity')
+_STRICT = {b"NaN": b"null", b"Infinity": b"1e999"}
 _NUMBERS = {"episode": pl.Int64, "step": pl.Int64, "reward": pl.Float64}
 
 
@@ -63,8 +66,8 @@ def _texts_by_key(path: Path, columns: Mapping[str, str]) -> tuple[list[str], di
         with suppress(*_BROKEN):
             records = decoder.decode_lines(block)
         if records is None or len(records) != block.count(b"\n"):
-            # A new key, as when only last rows say `terminated`; or an empty or a broken line.
-            lines = list(filter(bytes.strip, block.split(b"\n")))
+            # A new key, as when only last rows say `terminated`; a NaN; or an empty or a broken line.
+            lines = [_strict(line) for line in block.split(b"\n") if line.strip()]
             keys |= _keys(path, lines, rows)
             decoder = _decoder(keys)
             records = list(map(decoder.decode, lines))
@@ -75,6 +78,13 @@ def _texts_by_key(path: Path, columns: Mapping[str, str]) -> tuple[list[str], di
             text.write(encoder.encode_lines(map(attrgetter(f"key{at}"), records)))
         rows += len(records)
     return list(keys), texts, rows
+
+
+def _strict(line: bytes) -> bytes:
+    """Python writes NaN and Infinity, which JSON lacks. A NaN is a missing value, as it is in a frame."""
+    if b"NaN" not in line and b"Infinity" not in line:
+        return line
+    return _TEXT_OR_NOT_FINITE.sub(lambda found: _STRICT.get(found[0], found[0]), line)
 
 
 def _decoder(keys: Mapping[str, None]) -> Any:

@@ -1,14 +1,15 @@
 """Which label each cell of a table stands for."""
 
+import json
 import logging
 from collections.abc import Hashable
 from typing import Any
 from unicodedata import normalize
 
-from pacframe import UNKNOWN, InputError
+from pacframe import UNKNOWN
 from pacframe.arrays import Ints, as_codes
 from pacframe.files.cells import label_from_text, plain_text, value_in
-from pacframe.labels import freeze
+from pacframe.labels import freeze, label_from_json
 from pacframe.limits import MAX_ACTIONS, MAX_OBSERVATIONS, check_limit
 from pacframe_formats.logs.table import ESCAPED, Table
 
@@ -40,7 +41,7 @@ class Vocabulary:
             for at, cell in enumerate(cells):
                 try:
                     labels.append(self._from_value(cell, column))
-                except InputError as error:
+                except (ValueError, RecursionError) as error:
                     raise table.error(int((rows == at).argmax()), column, str(error)) from None
             if values.dtype.is_float() and all(label is _EMPTY or label.is_integer() for label in labels):
                 labels = [label if label is _EMPTY else int(label) for label in labels]
@@ -65,7 +66,7 @@ class Vocabulary:
         if cell is None or cell != cell:  # NaN is how many frames say "missing"
             return _EMPTY
         if column in self._table.as_json:
-            cell = label_from_text(cell)
+            cell = label_from_json(json.loads(cell))
         if ESCAPED in self._table and isinstance(cell, str):
             return label_from_text(plain_text(cell)) if cell else _EMPTY
         return freeze(cell)
