@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 import re
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
@@ -45,6 +46,8 @@ def freeze(value: Any) -> Hashable:
                 'action. Use the bytes themselves, or decode them with errors="backslashreplace".'
             )
         return str(value)
+    if isinstance(value, getattr(sys.modules.get("pandas"), "Interval", ())):
+        return str(value)  # as a CSV of the same frame has it
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return freeze(dataclasses.astuple(value))
     if attrs.has(type(value)):

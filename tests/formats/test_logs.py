@@ -331,6 +331,16 @@ def test_frames_with_vectors_and_gaps():
         assert repr(listed(read_log(source))) == repr([((0, 1), [(2, (1, 1), 1.0)], Ending.UNSTATED)])
 
 
+def test_binned_observations(tmp_path):
+    pd = pytest.importorskip("pandas")
+    bins = pd.cut([1, 1, 7, 7], [0, 5, 10])
+    frame = pd.DataFrame({"episode": range(4), "state": bins, "action": [0, 1] * 2, "reward": [1, 0, 0, 1]})
+    frame.to_csv(tmp_path / "log.csv")
+    for source in (frame, frame.astype({"state": "interval"}), tmp_path / "log.csv"):
+        agent = pacframe.fit(source, horizon=1, markov=True).policy.agent()
+        assert [agent.reset(seen) for seen in (bins[0], bins[2], "(5, 10]")] == [0, 1, 1]
+
+
 def test_declared_actions_are_spelled_as_the_log_spells_them(caplog):
     log = pl.DataFrame({"episode": [1, 1, 2, 2], "state": "a", "action": 0, "reward": 1})
     result = pacframe.fit(log, horizon=2, markov=True, actions=["0", "1"])

@@ -57,7 +57,7 @@ def read_pandas(frame: Any, columns: Mapping[str, str]) -> Episodes:
         cells = frame.iloc[:, at]
         if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
             converted[ours] = pl.Series(cells.to_numpy(), nan_to_null=True)
-        elif cells.dtype.kind in "mM" or (ours == "step" and _has_own_order(cells)):
+        elif cells.dtype.kind in ("m", "M") or (ours == "step" and _has_own_order(cells)):
             converted[ours] = pl.Series(cells.rank(method="dense").to_numpy(), nan_to_null=True)
         else:
             converted[ours] = _as_json(cells, ours, headers[at])
