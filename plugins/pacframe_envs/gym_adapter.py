@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import redirect_stdout
-from copy import copy, deepcopy
+from copy import copy
 from pathlib import Path
 from typing import Any, Self
 
@@ -93,9 +93,8 @@ class TranslatingAdapter(GymAdapter):
         self._key = gym_spaces.quick_key(env.observation_space, freeze)
         self._labels: dict[Hashable, Hashable] = {}
         if not isinstance(env.action_space, spaces.Discrete):
-            native = dict(zip(spec.actions, gym_spaces.values(env.action_space), strict=True))
-            # A copy, since an environment may write into the array that it is given.
-            self._step = lambda action: env.step(deepcopy(native[action]))
+            space = env.action_space
+            self._step = lambda action: env.step(gym_spaces.native(space, action))
 
     def _label(self, observation: Any) -> Hashable:
         key = self._key(observation)

@@ -75,6 +75,18 @@ def values(space: Any) -> Any:
     return list(itertools.product(*map(values, space.spaces)))
 
 
+def native(space: Any, label: Any) -> Any:
+    """A policy's action in the form that the environment takes. It is new, so that may write into it."""
+    if isinstance(space, ARRAYS):
+        return np.array(label, space.dtype)
+    if isinstance(space, spaces.Dict):
+        parts = dict(label)
+        return {key: native(part, parts[key]) for key, part in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(native, space.spaces, label))
+    return label
+
+
 def _bytes_of(array: Any) -> bytes:
     return np.asarray(array).tobytes()
 

@@ -11,6 +11,7 @@ from pacframe.labels import freeze
 from pacframe.registry import default_registry
 from pacframe_envs.gym_adapter import open_gymnasium
 from pacframe_envs.gym_export import GymEnv
+from pacframe_envs.gym_spaces import native
 from planning_oracle import random_model
 
 SPACES = [
@@ -76,6 +77,14 @@ def test_every_action_reaches_the_environment_in_its_own_form(space):
     for action in env.spec.actions:
         env.step(action)
     assert toy.played == set(env.spec.actions) == {freeze(space.sample()) for _ in range(60)}
+
+
+@pytest.mark.parametrize("space", [SPACES[2], SPACES[-1]], ids=str)
+def test_a_saved_policy_gives_actions_that_the_environment_takes(space, tmp_path):
+    toy = Toy(actions=space, best=space.sample())
+    learn(toy, out=tmp_path)
+    action = pacframe.load_policy(tmp_path).agent().reset(toy.reset()[0])
+    assert toy.step(native(space, action))[1] == 1
 
 
 def test_a_learned_policy_takes_the_environments_own_observations():
