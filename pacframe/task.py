@@ -20,11 +20,13 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
-def number_between(name: str, value: Any, low: float, high: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:
-        wanted = f"a finite number above {low:g}" if high == math.inf else f"above {low:g} and below {high:g}"
+def number_between(name: str, value: Any, low: float, high: float, *, low_too: bool = False) -> float:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (low < number < high or (low_too and number == low)):
+        start = f"at least {low:g}" if low_too else f"above {low:g}"
+        wanted = f"a finite number {start}" if high == math.inf else f"{start} and below {high:g}"
         raise InputError(f"{name} must be {wanted}, not {value!r}.")
-    return float(value)
+    return number
 
 
 def _horizon(value: Any) -> int | None:
@@ -52,8 +54,8 @@ class Objective:
             raise InputError(f"Give exactly one of horizon and discount; {given} given.")
         if self.horizon is not None:
             check_limit(self.horizon, MAX_EPISODE_LENGTH, "steps of horizon")
-        elif self.discount != 0:
-            number_between("discount", self.discount, 0, 1)
+        else:
+            number_between("discount", self.discount, 0, 1, low_too=True)
 
     @property
     def gamma(self) -> float:
