@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from pacframe.errors import InputError
-from pacframe.labels import Labels, freeze
+from pacframe.labels import Labels, freeze, listed_actions
 from pacframe.spec import Spec
 
 
@@ -35,22 +35,23 @@ def black_box(device: Any, actions: Iterable[Any], goal: Any) -> BlackBox:
     """An environment whose value is the probability of reaching `goal`, which pays 1 and ends the episode.
 
     `device` has `reset()` and `step(action)`, which return what is observed. `goal` is a predicate on that,
-    or a text that it contains, or a value that it equals.
+    or a text that it contains, or a value that it equals, or a list of texts and values of which any will do.
     """
     for method in ("reset", "step"):
         if not callable(getattr(device, method, None)):
             raise InputError(f"A device needs a method {method}(), which {device!r} lacks.")
-    if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
-        raise InputError(f"actions must be a list of inputs, not {actions!r}.")
-    # A set's order changes from one process to the next, and a resumed run needs the same codes.
-    inputs = Labels(sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions)
+    inputs = listed_actions(actions)
     if callable(goal):
         name = getattr(goal, "__name__", "")
         return BlackBox(device, inputs, goal, name if name.isidentifier() else "the goal")
-    wanted = freeze(goal)
-    if wanted in ("", b""):
-        raise InputError("The goal is empty, so every observation would contain it.")
-    return BlackBox(device, inputs, lambda observation: _shows(observation, wanted), str(goal))
+    if isinstance(goal, set | frozenset):
+        goal = sorted(goal, key=repr)
+    wanted = [freeze(each) for each in (goal if isinstance(goal, list) else [goal])]
+    if not wanted or "" in wanted or b"" in wanted:
+        raise InputError("The goal is empty, or lists an empty text, which every observation contains.")
+    if isinstance(goal, list):  # it may also be one observation, such as a position
+        wanted.append(tuple(wanted))
+    return BlackBox(device, inputs, lambda seen: any(_shows(seen, each) for each in wanted), str(goal))
 
 
 def _shows(observation: Any, goal: Any) -> bool:

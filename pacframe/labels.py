@@ -17,6 +17,7 @@ import numpy as np
 from pacframe.arrays import UNKNOWN, Ints, as_codes
 from pacframe.errors import InputError, UnusableValue
 
+_SHOWN = 10
 _PLAIN = frozenset({int, bool, bytes, type(None)})
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
@@ -125,9 +126,21 @@ class Labels:
     def __hash__(self) -> int:
         return len(self)
 
+    def __str__(self) -> str:
+        """For a message."""
+        shown = ", ".join(f"{label!r:.60}" for label in self.items[:_SHOWN])
+        return f"[{shown}]" if len(self) <= _SHOWN else f"[{shown} and {len(self) - _SHOWN:,} more]"
+
     def __repr__(self) -> str:
         return f"Labels({self.items!r})" if len(self) <= 20 else f"Labels(<{len(self):,} labels>)"
 
 
 def as_labels(items: Iterable[Any]) -> Labels:
     return items if isinstance(items, Labels) else Labels(items)
+
+
+def listed_actions(actions: Any) -> Labels:
+    if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
+        raise InputError(f"actions must be a list, such as ['left', 'right'], not {actions!r}.")
+    # A set's order changes from one process to the next, and the same seed needs the same codes.
+    return Labels(sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions)

@@ -1,5 +1,6 @@
 """Groups of options that several commands share. Each option is a keyword of the Python API."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,13 @@ def _pairs(_: click.Context, parameter: click.Parameter, values: tuple[str, ...]
         if not (key and equals) or pairs.setdefault(key.strip(), value) != value:
             raise click.BadParameter(f"{text!r} must be NAME=VALUE, with each name once.")
     return pairs
+
+
+def _actions(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    """The comma inside (0, 1) separates no actions."""
+    if text is None:
+        return None
+    return [action.strip() for action in re.findall(r"(?:^|,)((?:\(.*?\)|\[.*?\]|[^,])*)", text)]
 
 
 def _number(text: str) -> float:
@@ -81,7 +89,7 @@ log_facts = _group(
     ),
     click.option(
         "--actions",
-        callback=lambda _, __, text: text and [action.strip() for action in text.split(",")],
+        callback=_actions,
         metavar="A,B,...",
         help="Declare every action that there is.",
     ),

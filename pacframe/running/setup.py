@@ -15,6 +15,7 @@ from attrs import evolve
 from pacframe.dataset import Dataset
 from pacframe.errors import InputError, unknown_name
 from pacframe.files.folder import RunFolder
+from pacframe.labels import listed_actions
 from pacframe.limits import MAX_EPISODE_LENGTH, check_limit
 from pacframe.protocols import BatchEnvironment
 from pacframe.recipe import Recipe
@@ -122,8 +123,9 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
     for key in given.get("options", {}):
         if "." not in key:
             raise InputError(f"A log has no option {key!r}. A component's option is written learner.{key}.")
+    actions = listed_actions(given["actions"]) if "actions" in given else None
     log = read_log(source, given.get("columns", {}))
-    log = prepare_log(log, given.get("actions"), given.get("truncated", False), task.objective)
+    log = prepare_log(log, actions, given.get("truncated", False), task.objective)
     name = Path(source).name if isinstance(source, str | os.PathLike) else "log"
     spec = _declared(Spec(log.actions, name=name), given)
     log = rounded_into_range(log, spec)

@@ -141,3 +141,17 @@ def test_all_missing_columns_are_named_at_once(tmp_path):
     (tmp_path / "log.csv").write_text("episode,observation,aktion,payoff_eur\n1,a,x,0\n")
     with pytest.raises(pacframe.InputError, match=r"no column 'action' or 'reward'.*action=aktion"):
         pacframe.fit(tmp_path / "log.csv", horizon=1)
+
+
+def test_declared_actions_are_a_list(tmp_path, cli):
+    (tmp_path / "log.csv").write_text('episode,observation,action,reward\n1,a,"(0, 1)",0\n')
+    with pytest.raises(pacframe.InputError, match="actions must be a list"):
+        pacframe.fit(tmp_path / "log.csv", horizon=1, actions="left,right")
+    cli("fit", "log.csv", "--horizon", 1, "--markov", "--actions", "(0, 1), (1,0),stay", "--out", "run")
+    assert list(pacframe.load_policy(tmp_path / "run").automaton.actions) == [(0, 1), (1, 0), "stay"]
+
+
+def test_the_range_of_a_discount():
+    assert pacframe.Objective(discount=0).gamma == 0
+    with pytest.raises(pacframe.InputError, match="at least 0 and below 1"):
+        pacframe.Objective(discount=1)

@@ -45,6 +45,10 @@ def test_max_seconds_ends_a_run_within_an_episode(world, monkeypatch):
         ("crash", None, False),
         (5, 500, False),
         ([1, 2], (1, 2), True),
+        (["crash", "hang"], "it hangs", True),
+        ({500, 503}, 503, True),
+        (["crash", "hang"], "ok", False),
+        (("cell", "door"), ("cell", "wall"), False),
         (lambda code: code >= 500, 503, True),
     ],
 )
