@@ -20,6 +20,8 @@ from pacframe.errors import InputError
 from pacframe.labels import Labels, freeze
 from pacframe.limits import MAX_ACTIONS
 
+NAME_COLUMNS = "To name the columns, use Policy.from_table(actions, observations)."
+
 
 @lru_cache(maxsize=64)
 def _numbered(actions: int, states: int) -> Automaton:
@@ -85,6 +87,22 @@ class Policy(Displayable):
     def is_random(self) -> bool:
         """Whether it leaves some action to chance, as only an exploring policy does."""
         return bool(self.table.min(initial=self.fallback) == RANDOM)
+
+    @property
+    def is_plain_table(self) -> bool:
+        """Whether it has a column for each observation, numbered from 0."""
+        return self.automaton.is_markov and self.automaton.observations.items == range(self.automaton.size)
+
+    def check_columns(self, observations: Labels) -> None:
+        """Refuses a plain table that was written for other observations than these."""
+        own = self.automaton.observations
+        if self.is_plain_table and (
+            len(own) != len(observations) or _by_position(own, observations).codes_in(observations).min() < 0
+        ):
+            raise InputError(
+                f"The table has a column for each observation from 0 to {len(own) - 1}, but the environment "
+                f"has {observations}. {NAME_COLUMNS}"
+            )
 
     def start(self, observation: Any) -> int:
         """The memory after an episode's first observation."""

@@ -15,9 +15,9 @@ import pacframe
 from pacframe import Candidates, InputError, Labels, Need, Planner, Policy, PolicyBatch, View
 from pacframe.freezing import MAX_CANDIDATES
 from pacframe.limits import MAX_POLICY_ENTRIES, check_limit
+from pacframe.policy import NAME_COLUMNS
 
 _SINGLE = Policy, str, os.PathLike
-_NAME_COLUMNS = "To name the columns, use Policy.from_table(actions, observations)."
 
 
 class _Tables(PolicyBatch):
@@ -96,15 +96,12 @@ def _recoded(batch: PolicyBatch, view: View) -> PolicyBatch:
     own, listed = batch.automaton, view.spec.observations
     stacked = Policy(own, batch.tables.reshape(-1, batch.tables.shape[2]), batch.starts, batch.fallback)
     coded = stacked.recoded(view.data.actions, view.data.observations)
-    plain_table = own.is_markov and own.observations.items == range(own.size)
-    if plain_table and listed is not None and (own.size != len(listed) or coded.automaton.initial.min() < 0):
-        raise InputError(
-            f"The table has a column for each observation from 0 to {own.size - 1}, but the environment has "
-            f"{listed}. {_NAME_COLUMNS}"
-        )
+    if listed is not None:
+        stacked.check_columns(listed)
     logged = view.data.observations
-    if plain_table and not view.live and len(logged) > 1 and (own.observations.codes_in(logged) < 0).all():
-        raise InputError(f"The table's columns are numbered, but the log has {logged}. {_NAME_COLUMNS}")
+    from_log = not view.live and len(logged) > 1
+    if from_log and stacked.is_plain_table and (own.observations.codes_in(logged) < 0).all():
+        raise InputError(f"The table's columns are numbered, but the log has {logged}. {NAME_COLUMNS}")
     return PolicyBatch(coded.automaton, coded.table.reshape(batch.tables.shape), batch.starts, coded.fallback)
 
 

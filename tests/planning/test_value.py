@@ -82,3 +82,9 @@ def test_a_discount_too_close_to_one_is_refused():
 def test_a_table_is_no_policy():
     with pytest.raises(pacframe.InputError, match="from_table"):
         pacframe.value([0, 1], "river-swim", horizon=5)
+
+
+@pytest.mark.parametrize("columns", [2, 7])
+def test_a_table_of_another_size_is_refused(columns):
+    with pytest.raises(pacframe.InputError, match=r"the environment has \[0, 1, 2, 3, 4, 5\]"):
+        pacframe.value(Policy.from_table([1] * columns), "river-swim", horizon=5)
