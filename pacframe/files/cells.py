@@ -55,16 +55,18 @@ def integer_in(text: str) -> int | None:
 
 def value_in(text: str) -> Hashable:
     """The number, truth value, bytes or collection that a CSV writer spells as `text`; otherwise `text`."""
+    if text[:1].isalpha() and not text.startswith(("b'", 'b"')):
+        return _TRUTHS.get(text, text)
     if (integer := integer_in(text)) is not None:
         return integer
     if _FLOAT.fullmatch(text) and Decimal(text) == Decimal(repr(float(text))):
         return float(text)
-    if text.startswith(("(", "[", "{", "b'", 'b"')):
+    if text.startswith(("(", "[", "{", "b")):
         source = _GAP_IN_ARRAY.sub(",", text) if _NUMPY_ARRAY.fullmatch(text) else text
         with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             value = freeze(ast.literal_eval(_NUMPY_SCALAR.sub(r"\1\2", source)))
             return value if isinstance(value, tuple | bytes) else text
-    return _TRUTHS.get(text, text)
+    return text
 
 
 def all_integers(texts: Iterable[str]) -> bool:
