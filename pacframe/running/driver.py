@@ -37,6 +37,7 @@ _NO_OPTIMUM = (
 
 def drive(run: Run) -> Generator[Result, None, None]:
     """Yields one result a round, until the target is met or the budget is spent."""
+    first_round = run.round
     try:
         if run.finished and run.result is not None:
             run.publish(run.result)
@@ -55,7 +56,7 @@ def drive(run: Run) -> Generator[Result, None, None]:
         raise
     except (EnvironmentFailed, InputError) as error:
         resumable = isinstance(error, EnvironmentFailed | UnusableValue)
-        if not (run.live and (resumable or run.result is not None)):
+        if not (run.live and (resumable or run.round > first_round)):
             raise
         # An environment's own message may quote bytes that were not decoded, which JSON cannot hold.
         error.result = run.abandon(str(error).encode(errors="backslashreplace").decode())
