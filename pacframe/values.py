@@ -82,8 +82,8 @@ def value(
     if not isinstance(policy, Policy):
         raise InputError(f"value takes a Policy, not a {type(policy).__name__}; see Policy.from_table.")
     known = open_model(model, options, objective)
-    # A learned model has only the observations that occurred, so a table may have more.
-    if known.visits is None or policy.automaton.size < len(known.observations):
+    # A model may leave out observations that never occur, so a longer table is no mistake.
+    if policy.automaton.size < len(known.observations):
         policy.check_columns(known.observations)
     chain = Chain.of(policy.recoded(known.actions, known.observations), known)
     if objective.horizon is None:

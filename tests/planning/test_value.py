@@ -84,7 +84,6 @@ def test_a_table_is_no_policy():
         pacframe.value([0, 1], "river-swim", horizon=5)
 
 
-@pytest.mark.parametrize("columns", [2, 7])
-def test_a_table_of_another_size_is_refused(columns):
+def test_a_short_table_is_refused():
     with pytest.raises(pacframe.InputError, match=r"the environment has \[0, 1, 2, 3, 4, 5\]"):
-        pacframe.value(Policy.from_table([1] * columns), "river-swim", horizon=5)
+        pacframe.value(Policy.from_table([1, 0]), "river-swim", horizon=5)
