@@ -341,11 +341,11 @@ def test_binned_observations(tmp_path):
         assert [agent.reset(seen) for seen in (bins[0], bins[2], "(5, 10]")] == [0, 1, 1]
 
 
-def test_declared_actions_are_spelled_as_the_log_spells_them(caplog):
+def test_declared_actions_are_spelled_as_the_log_spells_them():
     log = pl.DataFrame({"episode": [1, 1, 2, 2], "state": "a", "action": 0, "reward": 1})
     result = pacframe.fit(log, horizon=2, markov=True, actions=["0", "1"])
     assert (list(result.model.actions), result.missing) == ([0, 1], [("a", 1)])
-    assert "give --truncated" in caplog.text
+    assert "--truncated" in result.certificate.notes[0]
 
 
 @pytest.mark.parametrize(
