@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cached_property
@@ -13,14 +15,16 @@ import attrs
 import numpy as np
 
 from pacframe.arrays import UNKNOWN, Ints, as_codes
-from pacframe.errors import InputError
+from pacframe.errors import InputError, UnusableValue
 
-_PLAIN = frozenset({int, str, bool, bytes, type(None)})
+_SHOWN = 10
+_PLAIN = frozenset({int, bool, bytes, type(None)})
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def freeze(value: Any) -> Hashable:
     """A value's canonical form: hashable, independent of a reused buffer, and storable as JSON."""
-    if type(value) in _PLAIN:
+    if type(value) in _PLAIN or (type(value) is str and value.isascii()):
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.ndarray | np.generic):
         return freeze(value.tolist())
@@ -37,13 +41,20 @@ def freeze(value: Any) -> Hashable:
     if isinstance(value, bytearray):
         return bytes(value)
     if isinstance(value, str):
+        if _SURROGATE.search(value):
+            raise UnusableValue(
+                f"{value!r:.80} holds bytes that were not decoded, so it cannot be an observation or an "
+                'action. Use the bytes themselves, or decode them with errors="backslashreplace".'
+            )
         return str(value)
+    if isinstance(value, getattr(sys.modules.get("pandas"), "Interval", ())):
+        return str(value)  # as a CSV of the same frame has it
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return freeze(dataclasses.astuple(value))
     if attrs.has(type(value)):
         return freeze(attrs.astuple(value))
-    raise InputError(
-        f"{value!r} cannot be an observation or an action. Use text, bytes, finite numbers or enums, "
+    raise UnusableValue(
+        f"{value!r:.80} cannot be an observation or an action. Use text, bytes, finite numbers or enums, "
         "or tuples, arrays, dicts or dataclasses of them."
     )
 
@@ -115,9 +126,21 @@ class Labels:
     def __hash__(self) -> int:
         return len(self)
 
+    def __str__(self) -> str:
+        """For a message."""
+        shown = ", ".join(f"{label!r:.60}" for label in self.items[:_SHOWN])
+        return f"[{shown}]" if len(self) <= _SHOWN else f"[{shown} and {len(self) - _SHOWN:,} more]"
+
     def __repr__(self) -> str:
         return f"Labels({self.items!r})" if len(self) <= 20 else f"Labels(<{len(self):,} labels>)"
 
 
 def as_labels(items: Iterable[Any]) -> Labels:
     return items if isinstance(items, Labels) else Labels(items)
+
+
+def listed_actions(actions: Any) -> Labels:
+    if isinstance(actions, str | bytes) or not isinstance(actions, Iterable):
+        raise InputError(f"actions must be a list, such as ['left', 'right'], not {actions!r}.")
+    # A set's order changes from one process to the next, and the same seed needs the same codes.
+    return Labels(sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions)

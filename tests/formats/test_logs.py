@@ -1,4 +1,6 @@
+import csv
 import gzip
+import itertools
 import json
 import random
 
@@ -10,6 +12,7 @@ from attrs import evolve
 import pacframe
 from format_helpers import AWKWARD, listed
 from pacframe import Ending, Episodes, InputError, read_log, write_log
+from pacframe.labels import freeze
 
 HEADER = "episode,observation,action,reward"
 CLEAN = f"{HEADER}\n1,a,left,0.5\n1,b,right,-1\n2,a,right,1250\n"
@@ -155,6 +158,26 @@ def test_a_bad_file_is_explained(read):
         read('{"episode": 1}\n\n{"episode": \n', "log.jsonl")
 
 
+@pytest.mark.parametrize(
+    ("header", "ours"),
+    [("Done", "terminated"), ("is_terminal", "terminated"), ("next_obs", "next_observation")],
+)
+def test_an_ignored_column_that_looks_like_ours_is_named(read, caplog, header, ours):
+    text = f"{HEADER},{header}\n1,0,x,0,1\n"
+    assert read(text, **{ours: header}) != read(text)
+    (warning,) = caplog.messages
+    assert f"--columns {ours}={header}" in warning
+    assert ("truncated" in warning) == (header == "Done")
+
+
+def test_advice_on_the_observation_column(read):
+    with pytest.raises(InputError, match="--columns observation=obs"):
+        read(CLEAN.replace("observation", "obs"))
+    for several in (["observation", "action"], "observation,action"):
+        with pytest.raises(InputError, match="first join them"):
+            read(CLEAN, observation=several)
+
+
 def test_how_an_episode_ends(read):
     text = f"""{HEADER},next_observation,terminated,truncated
 1,0,0,1,5.0,TRUE,false
@@ -184,8 +207,57 @@ def test_labels_keep_their_identity(read):
     assert len(read(f"{HEADER}\n7,a,x,0\n007,a,x,0\n")) == 2
 
 
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [False, True],
+        [0.5, -1.5, 1e-7, 1e21, 0.1 + 0.2],
+        [(14, 10, False), (np.int64(2), "a, b", np.True_)],
+        [np.array([1, -20]), np.array([[0.5, 1], [1, 0]]), np.array([True, False]), [0, 1]],
+        [{"door": 1}, b"\xff"],
+    ],
+)
+def test_csv_cells_are_read_as_the_values_that_were_written(tmp_path, labels):
+    rows, path = [(at, label, label, 0) for at, label in enumerate(labels)], tmp_path / "log.csv"
+
+    def read_back():
+        log = read_log(path)
+        return repr((list(log.observations), list(log.actions)))
+
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([HEADER.split(","), *rows])
+    assert read_back() == repr((list(map(freeze, labels)),) * 2)
+    if np.isscalar(labels[0]):
+        pl.DataFrame(rows, HEADER.split(","), orient="row").write_csv(path)
+        assert read_back() == repr((labels, labels))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["1.10", "1.2"], ["12e3"], ["1e+999"], ["0.10000000000000001"], ["(1)"], ["(0, 1]"],
+     ["(0, 1)", "[0, 1]"], ["True", "true"], ["True", "1"], ["7", "7.0"]],
+)  # fmt: skip
+def test_cells_that_a_value_would_change_or_merge_stay_text(read, cells):
+    found = read(HEADER + "".join(f'\n{at},"{cell}",x,0' for at, cell in enumerate(cells)))
+    assert [first for first, _, _ in found] == cells
+
+
+def test_a_next_observation_is_not_merged_with_another_spelling(read):
+    found = read(f"{HEADER},next_observation\n1,1,x,0,True\n2,1,x,0,1.0\n")
+    assert [steps[0][1] for _, steps, _ in found] == ["True", 1]
+
+
+def test_a_policy_warns_once_of_an_observation_of_another_type(caplog):
+    policy = pacframe.Policy.from_table([0, 1], [False, True])
+    assert [policy.agent().reset(seen) for seen in (True, "other", "true", "true")] == [1, 0, 0, 0]
+    assert len(caplog.messages) == 1
+    assert "knows the observation True, but not 'true'" in caplog.text
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".jsonl", ".parquet"])
-@pytest.mark.parametrize("labels", [AWKWARD, [3, -1, 10], ["a", "b c", "é"], ["1", "2"], [(0, 1), (1, 0)]])
+@pytest.mark.parametrize(
+    "labels", [AWKWARD, [3, -1, 10], ["a", "b c", "é"], ["1", "2"], [(0, 1), (1, 0)], ["[0 1]", "b'a'"]]
+)
 def test_what_we_write_reads_back(tmp_path, suffix, labels):
     steps = [(label, label, at / 3 - 1) for at, label in enumerate(labels)]
     episodes = Episodes.from_lists([(labels[0], steps[:length], True) for length in (0, 1, 99, 0, 2, 1)])
@@ -214,6 +286,14 @@ def test_json_lines_keep_their_types(read):
     assert read(text, "log.jsonl") == [(7, [((0, 1), "7", 1.0), ("null", ..., 0.5)], Ending.TERMINATED)]
     with pytest.raises(InputError, match="line 3, column 'reward'"):
         read(text.replace("0.5", '"much"'), "log.jsonl")
+
+
+def test_json_lines_with_numbers_that_are_not_finite(read):
+    row = {"episode": 1, "state": 'a "NaN"', "action": 0, "reward": 1, "loss": [np.nan, -np.inf]}
+    assert read(json.dumps(row), "log.jsonl") == [('a "NaN"', [(0, ..., 1.0)], Ending.UNSTATED)]
+    for key, value in itertools.product(("state", "action", "reward"), (np.nan, np.inf)):
+        with pytest.raises(InputError, match=f"line 1, column '{key}'"):
+            read(json.dumps(row | {key: value}), "log.jsonl")
 
 
 def test_json_lines_that_change_far_down_the_file(read):
@@ -251,11 +331,37 @@ def test_frames_with_vectors_and_gaps():
         assert repr(listed(read_log(source))) == repr([((0, 1), [(2, (1, 1), 1.0)], Ending.UNSTATED)])
 
 
+def test_binned_observations(tmp_path):
+    pd = pytest.importorskip("pandas")
+    bins = pd.cut([1, 1, 7, 7], [0, 5, 10])
+    frame = pd.DataFrame({"episode": range(4), "state": bins, "action": [0, 1] * 2, "reward": [1, 0, 0, 1]})
+    frame.to_csv(tmp_path / "log.csv")
+    for source in (frame, frame.astype({"state": "interval"}), tmp_path / "log.csv"):
+        agent = pacframe.fit(source, horizon=1, markov=True).policy.agent()
+        assert [agent.reset(seen) for seen in (bins[0], bins[2], "(5, 10]")] == [0, 1, 1]
+
+
 def test_declared_actions_are_spelled_as_the_log_spells_them():
     log = pl.DataFrame({"episode": [1, 1, 2, 2], "state": "a", "action": 0, "reward": 1})
     result = pacframe.fit(log, horizon=2, markov=True, actions=["0", "1"])
     assert (list(result.model.actions), result.missing) == ([0, 1], [("a", 1)])
     assert "--truncated" in result.certificate.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "declared", "actions"),
+    [
+        (["9.99"], [9.99, 19.99], [9.99, 19.99]),
+        (["true"], ["True", "False"], [True, False]),
+        (["9.99", "skip"], [9.99, 19.99, "skip"], [9.99, 19.99, "skip"]),
+        (["007", "7"], ["007", "7", "8"], ["007", "7", "8"]),
+        (["7"], [7, "7"], [7, "7"]),
+    ],
+)
+def test_declared_actions_meet_the_cells_of_a_csv(tmp_path, cells, declared, actions):
+    (tmp_path / "log.csv").write_text(HEADER + "".join(f"\n1,a,{cell},0" for cell in cells))
+    result = pacframe.fit(tmp_path / "log.csv", horizon=2, markov=True, actions=declared)
+    assert repr(list(result.policy.automaton.actions)) == repr(actions)
 
 
 def test_the_order_of_rows_changes_nothing(tmp_path):

@@ -82,3 +82,8 @@ def test_a_discount_too_close_to_one_is_refused():
 def test_a_table_is_no_policy():
     with pytest.raises(pacframe.InputError, match="from_table"):
         pacframe.value([0, 1], "river-swim", horizon=5)
+
+
+def test_a_short_table_is_refused():
+    with pytest.raises(pacframe.InputError, match=r"the environment has \[0, 1, 2, 3, 4, 5\]"):
+        pacframe.value(Policy.from_table([1, 0]), "river-swim", horizon=5)

@@ -1,6 +1,7 @@
 """What a newcomer tries first either works or gets a message that names the cause."""
 
 import itertools
+import json
 
 import gymnasium
 import numpy as np
@@ -56,6 +57,54 @@ def test_a_failure_mentions_resuming_only_if_the_run_is_saved(tmp_path, world):
         assert ("--resume" in str(failed.value)) == bool(out)
 
 
+class Glitching:
+    """Its step number `at` gives the `odd` reply."""
+
+    def __init__(self, odd=None, at=0, seeded=False):
+        self.spec = pacframe.Spec(["a", "b"], markov=True, reward_range=(0, 1), seeded=seeded)
+        self.odd, self.at, self.steps = odd, at, 0
+
+    def reset(self, seed):
+        return "idle"
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == self.at and isinstance(self.odd, Exception):
+            raise self.odd
+        return self.odd if self.steps == self.at else ("ok", float(action == "a"), False)
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+@pytest.mark.parametrize("at", [1, 303])
+@pytest.mark.parametrize(
+    "odd", [("\udcff", 0, False), (np.nan, 0, False), (object(), 0, True), ("ok", np.nan, False), "ok"]
+)
+def test_an_unusable_reply_loses_nothing(tmp_path, odd, at, seeded):
+    keywords = {"horizon": 4, "epsilon": 0.001, "max_steps": 600, "out": tmp_path}
+    with pytest.raises(pacframe.InputError, match="--resume") as failed:
+        pacframe.learn(Glitching(odd, at, seeded), **keywords)
+    assert failed.value.result.certificate.steps == at - 1
+    assert pacframe.load_result(tmp_path).certificate == failed.value.result.certificate
+    mended = Glitching(seeded=seeded)
+    steps = pacframe.learn(mended, resume=True, **keywords).certificate.steps
+    assert steps > at
+    assert seeded or steps == at - 1 + mended.steps
+
+
+def test_a_failure_that_quotes_undecoded_bytes_is_saved(tmp_path):
+    with pytest.raises(pacframe.EnvironmentFailed):
+        pacframe.learn(Glitching(OSError("got \udcff"), 3), horizon=4, out=tmp_path)
+    assert "got \\udcff" in pacframe.load_result(tmp_path).certificate.notes[-1]
+
+
+def test_the_command_prints_its_result_after_an_unusable_reply(cli):
+    status, output, errors = cli(
+        "learn", f"{__file__}:Glitching", "--set", "at=9", "--horizon", 4, "--out", "run", "--json"
+    )
+    assert (status, json.loads(output)["steps"]) == (2, 8)
+    assert "--resume" in errors
+
+
 @pytest.mark.parametrize("goal", ["crash", "CRASH"])
 def test_a_goal_that_was_never_reached_lists_what_was_seen(world, goal):
     device = pacframe.black_box(world("Broker")(), ["connect", "publish"], goal)
@@ -92,3 +141,17 @@ def test_all_missing_columns_are_named_at_once(tmp_path):
     (tmp_path / "log.csv").write_text("episode,observation,aktion,payoff_eur\n1,a,x,0\n")
     with pytest.raises(pacframe.InputError, match=r"no column 'action' or 'reward'.*action=aktion"):
         pacframe.fit(tmp_path / "log.csv", horizon=1)
+
+
+def test_declared_actions_are_a_list(tmp_path, cli):
+    (tmp_path / "log.csv").write_text('episode,observation,action,reward\n1,a,"(0, 1)",0\n')
+    with pytest.raises(pacframe.InputError, match="actions must be a list"):
+        pacframe.fit(tmp_path / "log.csv", horizon=1, actions="left,right")
+    cli("fit", "log.csv", "--horizon", 1, "--markov", "--actions", "(0, 1), (1,0),stay", "--out", "run")
+    assert list(pacframe.load_policy(tmp_path / "run").automaton.actions) == [(0, 1), (1, 0), "stay"]
+
+
+def test_the_range_of_a_discount():
+    assert pacframe.Objective(discount=0).gamma == 0
+    with pytest.raises(pacframe.InputError, match="at least 0 and below 1"):
+        pacframe.Objective(discount=1)
