@@ -69,8 +69,9 @@ class Spec:
         check_limit(len(self.actions), MAX_ACTIONS, "actions")
         if self.max_states is not None:
             whole_number("max_states", self.max_states)
-        if self.distinguishability not in (None, 1):
-            number_between("distinguishability", self.distinguishability, 0, 1)
+        mu = self.distinguishability
+        if mu is not None and number_between("distinguishability", mu, 0, math.inf) > 1:
+            raise InputError(f"distinguishability must be at most 1, not {mu!r}.")
 
     @property
     def step_range(self) -> Range:
