@@ -8,7 +8,7 @@ import reprlib
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, get_type_hints
@@ -87,10 +87,13 @@ def is_factory(target: Any) -> bool:
     return inspect.isclass(target) or inspect.isroutine(target) or isinstance(target, partial)
 
 
+_signature = lru_cache(inspect.signature)  # components make one another in every round
+
+
 def options_of(target: Any) -> dict[str, inspect.Parameter]:
     """What its constructor takes by name, which for an attrs or data class is its fields."""
     try:
-        parameters = inspect.signature(target if is_factory(target) else type(target)).parameters
+        parameters = _signature(target if is_factory(target) else type(target)).parameters
     except ValueError:  # a built-in type
         return {}
     return {

@@ -6,11 +6,12 @@ import numpy as np
 from attrs import frozen
 
 import pacframe
-from pacframe import Episodes, Explorer, Need, Phase, Request, Result, State, View
+from pacframe import Counts, Episodes, Explorer, Need, Phase, Request, Result, State, View
 
 _FEWEST_EPISODES = 4
 _BACKUPS_PER_STEP = 30
 _LONG_HORIZON = 1000
+_PATIENCE = 2  # rounds
 
 
 @frozen
@@ -26,8 +27,7 @@ class Optimistic:
     def advance(self, view: View, state: State, played: Episodes | None) -> Request | Phase:
         previous = view.previous
         if played is None:
-            tried = np.count_nonzero(view.data.counts.visits)
-            state.update(scouting=tried > state.get("tried", -1), tried=tried)
+            _decide_on_scouting(view.data.counts, state)
         if self.scout and state["scouting"]:
             scout: Explorer = pacframe.make("explorer", self.scout)
             return scout.advance(view, state.setdefault("scout", {}), played)
@@ -37,6 +37,14 @@ class Optimistic:
             return Request(episodes=_FEWEST_EPISODES)
         episodes = int(_growth(view, previous) * view.data.episodes_played)
         return Request(previous.optimistic, max(_FEWEST_EPISODES, episodes))
+
+
+def _decide_on_scouting(counts: Counts, state: State) -> None:
+    """It goes on while rounds find new pairs, and a little longer if a known state has untried ones."""
+    tried, known = np.count_nonzero(counts.visits), counts.entries[0]
+    in_vain = 0 if tried > state.get("tried", -1) else state["in vain"] + 1
+    patience = _PATIENCE if (counts.legal[known] & (counts.visits[known] == 0)).any() else 0
+    state.update({"in vain": in_vain}, scouting=in_vain <= patience, tried=tried)
 
 
 def _growth(view: View, previous: Result) -> float:

@@ -22,6 +22,7 @@ _NEVER = np.iinfo(np.int64).max
 _AT_FIRST = [("probe", 0.125), ("uniform", 0.5)]
 _WHILE_EVEN = [("probe", 0.05), ("uniform", 0.8), ("reward", 0.15)]
 _WHILE_UNEVEN = [("probe", 0.1), ("uniform", 0.1), *[("thin", 0.1), ("reward", 0.1)] * 4]
+_WHILE_MARKOV = [("probe", 0.1), *[("thin", 0.3), ("reward", 0.15)] * 2]
 _ONCE_STEADY = [("probe", 0.05), ("uniform", 0.25), *[("reward", 0.0875)] * 8]
 _ONCE_SETTLED = [("probe", 0.05), ("thin", 0.1), ("reward", 0.1), ("optimistic", 0.75)]
 
@@ -96,6 +97,8 @@ def _begin_round(view: View, state: State) -> None:
     if settled:  # the bounds rest on the steps since the automaton froze, so those set the pace
         counted = steps_so_far - (0 if model.automaton.is_markov else state["since"])
         batches, steps = _ONCE_SETTLED, (0.06 if gap < 1.5 * view.task.epsilon else 0.12) * counted
+    elif view.spec.markov:  # with no memory to find, a few large batches do as well, and take less time
+        batches, steps = _WHILE_MARKOV, 0.5 * steps_so_far
     else:
         while_even = _ONCE_STEADY if steady else _WHILE_EVEN
         batches, steps = while_even if _evenly_covered(model, view) else _WHILE_UNEVEN, 0.25 * steps_so_far
