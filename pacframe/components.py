@@ -6,7 +6,7 @@ import inspect
 import math
 import reprlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
@@ -87,7 +87,8 @@ def is_factory(target: Any) -> bool:
     return inspect.isclass(target) or inspect.isroutine(target) or isinstance(target, partial)
 
 
-_signature = lru_cache(inspect.signature)  # components make one another in every round
+# Components make one another in every round.
+_signature: Callable[[Any], inspect.Signature] = lru_cache(inspect.signature)
 
 
 def options_of(target: Any) -> dict[str, inspect.Parameter]:

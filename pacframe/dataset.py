@@ -59,6 +59,7 @@ class Dataset:
         self.held_out: Episodes | None = None
         # What any bound from these data assumes about how they were logged.
         self.assumes: frozenset[str] = frozenset()
+        self.refutation: str | None = None  # evidence against an undeclared part of that
         self.witness: Ints | None = None
         self._seeks_goal = spec.goal is not None
         self._keeps_histories = keep_histories

@@ -224,7 +224,7 @@ def content_keys(
     """A 64-bit digest of each episode, by which to sort them."""
     keys = np.empty(len(first), np.int64)
     for episode in range(len(first)):
-        key = first[episode] * 8 + ending[episode]
+        key = (first[episode] * 8 + ending[episode] + 1) * -7046029254386353131
         for step in range(offsets[episode], offsets[episode + 1]):
             for part in (np.int64(action[step]), np.int64(observation[step]), reward_bits[step]):
                 key = (key ^ (key >> 29) ^ part) * -7046029254386353131 + 1

@@ -42,9 +42,8 @@ class Assumption(StrEnum):
     COMPLETE_LOG = "no episode was dropped from the log for its outcome"
     UNCONFOUNDED = "the logger chose each action from nothing but its episode's logged history"
     LAST_ROWS = "each logged episode terminated at its last row"
-    TIME_LIMIT = (
-        "a time limit cut off the longest logged episodes, where a like step elsewhere mostly goes on"
-    )
-    OTHER_LAST_ROWS = "each logged episode that was not cut off terminated at its last row"
+    TIME_LIMIT = "none of the episodes that are read as cut off by a time limit terminated at its last row"
+    OTHER_LAST_ROWS = "every other episode whose ending is not stated terminated at its last row"
+    TRUNCATED = "no episode whose ending is not stated terminated at its last row"
     BLIND_CUTS = "where the log cuts an episode off did not depend on the observation that it leaves out"
     DISTINGUISHABILITY = "distinct states differ by the declared distinguishability"

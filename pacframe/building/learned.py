@@ -98,10 +98,9 @@ def from_counts(counts: Counts) -> Model:
     # A state without data stays where it is at the worst reward seen, so that no plan is drawn to it.
     idle = np.flatnonzero(counts.visits.sum(axis=1) == 0)
     worst = counts.moments[:, 3].min(initial=0.0)
-    stubs = idle * actions + counts.legal[idle].argmax(axis=1), np.ones(len(idle)), idle, entered_by[idle]
-    columns = [
-        np.concatenate(both) for both in zip(columns, (*stubs, np.full(len(idle), worst)), strict=True)
-    ]
+    rows = idle * actions + counts.legal[idle].argmax(axis=1)
+    stubs: list[Any] = [rows, np.ones(len(idle)), idle, entered_by[idle], np.full(len(idle), worst)]
+    columns = [np.concatenate(both) for both in zip(columns, stubs, strict=True)]
     order = np.argsort(columns[0], kind="stable")
     offsets = offsets_of(np.bincount(columns[0], minlength=states * actions))
     outcomes = Outcomes(offsets, *(column[order] for column in columns[1:]))

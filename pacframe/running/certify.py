@@ -109,7 +109,7 @@ def _both_bounds(
     conditions: frozenset[str],
 ) -> tuple[_Bounds, _Bounds, str | None]:
     """The proven bounds, the conditional ones, and the evidence against the conditions if there is any."""
-    refutation = None
+    refutation = view.data.refutation
     for evaluation in found:
         if evaluation.refutation and evaluation.assumes <= declared:
             raise DeclarationError(evaluation.refutation)

@@ -125,18 +125,19 @@ def log_run(source: Any, keywords: Mapping[str, Any], goal: Goal = "optimum") ->
             raise InputError(f"A log has no option {key!r}. A component's option is written learner.{key}.")
     actions = listed_actions(given["actions"]) if "actions" in given else None
     log = read_log(source, given.get("columns", {}))
-    log, assumes, notes = prepare_log(log, actions, given.get("truncated", False), task.objective)
+    log, assumes, notes, refutation = prepare_log(log, actions, given.get("truncated", False), task.objective)
     name = Path(source).name if isinstance(source, str | os.PathLike) else "log"
     spec = _declared(Spec(log.actions, name=name, notes=notes), given)
     log = rounded_into_range(log, spec)
     lineup = _lineup(spec, task, given, live=False)
     baseline = math.fsum(log.returns(task.objective.gamma)) / len(log)  # the same in any order
     data = Dataset(spec, keep_histories=True, live=False)
-    data.assumes = assumes
+    data.assumes, data.refutation = assumes, refutation
     stated = {
         Assumption.ACTIONS: "actions" in given,
         Assumption.COMPLETE_LOG: given.get("complete_log", False),
         Assumption.UNCONFOUNDED: given.get("unconfounded", False),
+        Assumption.TRUNCATED: Assumption.TRUNCATED in assumes,
         Assumption.BLIND_CUTS: given.get("truncated", False) and Assumption.BLIND_CUTS in data.assumes,
     }
     declared = {str(fact) for fact, holds in stated.items() if holds}

@@ -19,6 +19,8 @@ from pacframe_confidence.caps import Caps
 
 _MAX_SWEEPS_PER_HORIZON = 8  # stopping early only leaves the bound higher
 
+Rows = tuple[Ints, Ints, Floats, Bools]  # offsets, successors, moments, and which pairs are legal
+
 
 @frozen(eq=False)
 class Optimism:
@@ -60,20 +62,22 @@ def optimistic_bound(
 
 
 @borrowing
-def _least_draw(
-    offsets: Ints, successor: Ints, moments: Floats, ahead: Floats, pair: int, pairs: int
-) -> float:
-    """The least reward plus value ahead that has followed any of a state's pairs."""
+def _least_draw(rows: Rows, ahead: Floats, state: int) -> float:
+    """The least reward plus value ahead that has followed a legal action in `state`."""
+    offsets, successor, moments, legal = rows
     least = math.inf
-    for row in range(offsets[pair], offsets[pair + pairs]):
-        if successor[row] >= END:
-            least = min(least, moments[row, 3] + (0.0 if successor[row] == END else ahead[successor[row]]))
+    for action in range(legal.shape[1]):
+        pair = state * legal.shape[1] + action
+        for row in range(offsets[pair], offsets[pair + 1]):
+            if legal[state, action] and successor[row] >= END:
+                later = 0.0 if successor[row] == END else ahead[successor[row]]
+                least = min(least, moments[row, 3] + later)
     return least
 
 
 @kernel
 def _back_up(
-    rows: tuple[Ints, Ints, Floats, Bools],
+    rows: Rows,
     limits: tuple[Floats, float, bool, float, float, float],
     gamma: float,
     sweeps: int,
@@ -130,7 +134,7 @@ def _back_up(
         for state in range(states):
             best, leader = -math.inf, choice[state]
             if swing < math.inf:
-                top = swing + _least_draw(offsets, successor, moments, ahead, state * actions, actions)
+                top = swing + _least_draw(rows, ahead, state)
             for turn in range(actions):
                 action = leader + turn - (actions if leader + turn >= actions else 0)
                 pair = state * actions + action

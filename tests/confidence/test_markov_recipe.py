@@ -180,9 +180,19 @@ def test_a_log_of_equal_lengths_is_read_as_cut_off_but_for_steps_that_always_end
         evolve(log, ending=np.full(len(log), Ending.UNSTATED)), markov=True, reward_range=(-1, 2), **objective
     )
     assert result.certificate.estimate == pytest.approx(optimum(model, **objective), abs=1e-3)
-    assert "a time limit cut off" in result.certificate.condition
+    assert "cut off by a time limit" in result.certificate.condition
 
 
 def test_steps_past_the_horizon_are_counted_in_a_note():
     log = audit.uniform_log(audit.near_ties(np.random.default_rng(0)), 5, 10, seed=0)
     assert "left out: 20 of the log's 50." in pacframe.fit(log, horizon=3, markov=True).certificate.notes[0]
+
+
+def test_no_bounds_rest_on_a_time_limit_at_which_episodes_may_also_have_terminated():
+    model = audit.markov_model([(0, 0, 1.0, 0.6, 0), (0, 0, 1.0, 0.4, None)])
+    log = evolve(audit.uniform_log(model, 2, 5000, seed=0), ending=np.full(5000, Ending.UNSTATED))
+    found = pacframe.fit(log, horizon=2, markov=True, reward_range=(0, 1)).certificate
+    assert found.conditional_lower <= optimum(model, horizon=2) <= found.conditional_upper
+    assert "--truncated" not in " ".join(found.notes)
+    declared = pacframe.fit(log, horizon=2, markov=True, reward_range=(0, 1), truncated=True).certificate
+    assert pacframe.Assumption.TRUNCATED in declared.assumptions

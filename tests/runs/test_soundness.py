@@ -115,3 +115,32 @@ def test_a_run_that_cannot_bound_the_optimum_ends(keywords):
 
     found = pacframe.learn(Coin(0), horizon=1, on_play=watch, **keywords).certificate
     assert (found.status, found.upper) == ("incomplete", 1)
+
+
+class Seesaw:
+    """Every legal return is 0. Quitting is masked, though not until after the first step."""
+
+    spec = Spec(["go", "quit"], ["s", "t", "u"], markov=True, return_range=(-1, 1))
+    dice = random.Random()
+
+    def reset(self, seed):
+        if seed is not None:
+            self.dice.seed(seed)
+        self.at, self.steps = "s" if self.dice.random() < 0.8 else "u", 0
+        return self.at
+
+    def mask(self):
+        return [True, self.at != "s"] if self.steps else None
+
+    def step(self, action):
+        if (self.at, action) == ("s", "quit"):
+            return "s", -1.0, True
+        self.at, self.steps = "t" if self.at == "s" else "s", self.steps + 1
+        return self.at, 5.0 if self.at == "t" else -5.0, False
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_masked_action_says_nothing_of_what_a_state_can_earn(seed):
+    assert (
+        pacframe.learn(Seesaw(), horizon=4, epsilon=0.1, seed=seed, max_episodes=5000).certificate.upper >= 0
+    )
