@@ -94,13 +94,6 @@ class Counts:
         visits = np.bincount(self.pair, self.moments[:, 0], self.shape[0] * self.shape[1])
         return visits.astype(np.float64).reshape(self.shape)
 
-    @property
-    def rewarded_steps(self) -> float:
-        """About how many steps paid more than the least that any did, or put an end to a cost."""
-        least = self.moments[:, 3].min(initial=np.inf)
-        spared = (self.keys[:, 2] % 2 == 1) & (least < 0)
-        return float(self.moments[(self.moments[:, 4] > least) | spared, 0].sum())
-
     @cached_property
     def start_states(self) -> Ints:
         """The state that each first observation leads to."""

@@ -29,7 +29,7 @@ class _Column:
     def extend(self, values: Any) -> None:
         used = self._used + len(values)
         if used > len(self._buffer):
-            grown = np.empty(2 * used, self._buffer.dtype)
+            grown = np.empty(max(used, min(2 * used, MAX_HISTORY_STEPS)), self._buffer.dtype)
             grown[: self._used] = self.values
             self._buffer = grown
         self._buffer[self._used : used] = values
@@ -61,6 +61,8 @@ class Dataset:
         self.assumes: frozenset[str] = frozenset()
         self.refutation: str | None = None  # evidence against an undeclared part of that
         self.witness: Ints | None = None
+        top = spec.reward_range[1] if spec.reward_range else 0.0
+        self._prize = top / 2 if top > 0 else -np.inf
         self._seeks_goal = spec.goal is not None
         self._keeps_histories = keep_histories
         self._forgotten = 0
@@ -120,6 +122,16 @@ class Dataset:
             self._counts = counted if self._counts is None else self._counts + counted
             self._uncounted, self._uncounted_steps = [], 0
         return self._counts
+
+    def rewarded_steps(self, decoys_too: bool = False) -> float:
+        """About how many steps paid more than the least that any did, or put an end to a cost.
+
+        Where a positive reward is declared, those under half of the largest may be decoys.
+        """
+        keys, moments = self.counts.keys, self.counts.moments
+        least, most = moments[:, 3].min(initial=np.inf), moments[:, 4]
+        spared = (keys[:, 2] % 2 == 1) & (least < 0)
+        return float(moments[((most > least) | spared) & ((most >= self._prize) | decoys_too), 0].sum())
 
     def add(self, played: Episodes, *, count: bool = True, keep: bool = True) -> None:
         """`played` is coded by this dataset's tables, or by tables that extend them."""

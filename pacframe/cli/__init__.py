@@ -41,6 +41,9 @@ def main() -> None:
         status = error.exit_code
     except (click.Abort, KeyboardInterrupt):
         status = EXIT_INTERRUPTED
+    except MemoryError:
+        click.echo("Error: This job needs more memory than there is. Make it smaller.", err=True)
+        status = EXIT_BAD_INPUT
     except PacframeError as error:
         click.echo(f"Error: {error}", err=True)
         status = EXIT_FAILURE if isinstance(error, EnvironmentFailed | WriteError) else EXIT_BAD_INPUT

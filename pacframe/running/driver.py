@@ -51,6 +51,10 @@ def drive(run: Run) -> Generator[Result, None, None]:
         if run.result is None:
             raise
         yield run.abandon(f"Stopped at a limit: {error}")
+    except MemoryError:
+        if run.result is None:
+            raise
+        yield run.abandon("Stopped, since the memory ran out.")
     except DeclarationError:
         run.retract()
         raise

@@ -56,7 +56,13 @@ class MarkovCheck:
         assumption = Assumption.MARKOV if declared else Assumption.MEMORY_COMPLETE
         advice = _advice(data.recent) if declared and state["found"] else ""
         refutation = state["found"] and f"The data refute that {assumption}: {state['found']}.{advice}"
-        return Evaluation(assumes={assumption}, refutation=refutation, pending=_may_be_a_lock(view))
+        if declared or not view.live:
+            return Evaluation(assumes={assumption}, refutation=refutation)
+        # A lock looks memoryless until it has opened a few times. Only a budget is spent on the first.
+        prizes = data.rewarded_steps()
+        pending = prizes < _FEW_REWARDS and (prizes > 0 or view.task.budget.limited)
+        notes = () if prizes else _no_prize(view)
+        return Evaluation(assumes={assumption}, refutation=refutation, pending=pending, notes=notes)
 
 
 def _advice(recent: Episodes) -> str:
@@ -73,14 +79,13 @@ def _advice(recent: Episodes) -> str:
     return advice
 
 
-def _may_be_a_lock(view: View) -> bool:
-    """A lock looks memoryless until it has opened a few times. Only a budget is spent on the first."""
-    rewarded = view.data.counts.rewarded_steps
+def _no_prize(view: View) -> tuple[str, ...]:
+    most, declared = view.data.counts.moments[:, 4].max(initial=-np.inf), view.spec.reward_range
+    if view.spec.goal is not None or declared is None or not most < declared[1] / 2 > 0:
+        return ()
     return (
-        view.live
-        and not view.spec.markov
-        and rewarded < _FEW_REWARDS
-        and (rewarded > 0 or view.task.budget.limited)
+        f"Rewards up to {declared[1]:g} are declared, but none above {most:g} was seen. A run with a budget "
+        "spends it looking for one, unless reward_range is narrowed.",
     )
 
 

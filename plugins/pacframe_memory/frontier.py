@@ -77,7 +77,7 @@ def _begin_round(view: View, state: State) -> None:
         state.update(
             soonest=np.empty(0, np.int64), played=0, terminated=0, settled=False, depth=0, automaton=""
         )
-        state.update({"unpaid replays": 0}, paid=0, best=None, best_return=0.0, rewarding=True)
+        state.update({"unpaid replays": 0}, paid=0, most=0.0, best=None, best_return=0.0, rewarding=True)
     previous, steps_so_far = view.previous, view.data.steps_played
     if previous is None:
         state.update(steps=_FIRST_STEPS, batches=list(_AT_FIRST))
@@ -86,12 +86,13 @@ def _begin_round(view: View, state: State) -> None:
     fingerprint = "markov" if model.automaton.is_markov else model.automaton.fingerprint
     if state["automaton"] != fingerprint:
         state.update(automaton=fingerprint, since=steps_so_far)
-    state["rewarding"] = view.data.counts.rewarded_steps > 0
+    # Small rewards are worth bounding. Once that is done, the search for a larger one goes on.
+    state["rewarding"] = view.data.rewarded_steps(previous.certificate.status == "incomplete") > 0
     # Once the memory has outlasted new data, what is left is to choose the policy, and then to bound it.
     ample = _AMPLE_VISITS * model.available.sum()
     steady = steps_so_far - state["since"] > min(state["since"] / 2, ample) and not previous.refutation
     if view.task.budget.limited and not state["rewarding"]:
-        steady = False  # there is nothing to bound yet, and random play may still find a reward
+        steady = False  # there is nothing to bound, and random play may still find a reward
     settled = bool(steady and steps_so_far > ample)
     gap = previous.certificate.conditional_upper - (previous.candidate_estimate or 0.0)
     if settled:  # the bounds rest on the steps since the automaton froze, so those set the pace
@@ -129,7 +130,7 @@ def _note(view: View, state: State, played: Episodes) -> None:
     if state["settled"] and not state["batches"]:
         return  # the large last batch says nothing new
     gains = _gains(played)
-    _note_returns(state, played, segment_sums(gains, played.offsets))
+    _note_returns(state, played, gains)
     soonest = np.full(2 * len(played.observations), _NEVER)
     soonest[: len(state["soonest"])] = state["soonest"]
     np.minimum.at(soonest, 2 * played.observation + (gains > 0), played.step_numbers)
@@ -148,10 +149,15 @@ def _gains(played: Episodes) -> Floats:
     return gains
 
 
-def _note_returns(state: State, played: Episodes, returns: Floats) -> None:
-    """How many episodes have earned anything, and the shortest of the best episodes."""
-    state["paid"] += int((returns > 0).sum())
-    if state["aim"] == "replay" and (returns > 0).any():
+def _note_returns(state: State, played: Episodes, gains: Floats) -> None:
+    """How many episodes have met about the largest reward, and the shortest of the best episodes."""
+    most = float(gains.max(initial=state["most"]))
+    if most > 2 * state["most"]:  # what was paid until now was a decoy
+        state.update({"unpaid replays": 0}, paid=0)
+    returns = segment_sums(gains, played.offsets)
+    paid = int(np.count_nonzero(segment_sums(1.0 * (gains > most / 2), played.offsets)))
+    state.update(most=most, paid=state["paid"] + paid)
+    if state["aim"] == "replay" and paid:
         state["unpaid replays"] = 0
     if len(played) and returns.max() > 0:
         best = int(np.lexsort((played.lengths, -returns))[0])

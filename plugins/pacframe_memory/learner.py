@@ -106,7 +106,7 @@ def _steady(view: View, previous: Result) -> bool:
     now = previous.rounds[-1]
     if previous.model.automaton.is_markov:
         # A lock shows its memory only in the few episodes that open it.
-        lock = 0 < view.data.counts.rewarded_steps < _MANY_REWARDS
+        lock = 0 < view.data.rewarded_steps() < _MANY_REWARDS
         # Among many observations a search is dear, and finds nothing that a little more data would change.
         return not previous.refutation and (
             now.states > _ROOM or (now.steps > _PLENTY_FOR_MARKOV and not lock)
@@ -127,5 +127,5 @@ def _best(search: Search, incumbent: Automaton, tries: int, margin: float) -> Hy
     tried = any(math.isclose(rival.fit, plain.fit) and rival.states == plain.states for rival in rivals[1:])
     if not tried and max(rival.evidence for rival in rivals) < plain.evidence + _SWITCHING_MARGIN:
         rivals.append(search.repaired(markov))
-    best = max(rivals, key=lambda rival: rival.evidence)
+    best = search.deepened(max(rivals, key=lambda rival: rival.evidence))
     return best if best.evidence > kept.evidence + margin else kept

@@ -7,6 +7,7 @@ from attrs import frozen
 
 from pacframe import ANY, LOST, Automaton
 from pacframe.arrays import Ints
+from pacframe_memory.contexts import split_off_a_run
 from pacframe_memory.corpus import Corpus
 from pacframe_memory.evidence import Fit, load
 from pacframe_memory.growing import VISITS_KEPT, grow
@@ -15,7 +16,7 @@ from pacframe_memory.rerouting import Undo
 
 # Growth is greedy, so on little data it is tried with each of these; the evidence picks among the results.
 RELUCTANCES = (1.5, 0.5, 2.5, 4.0)
-_MAX_PASSES = 40
+_MAX_PASSES, _MAX_RUNS = 40, 4
 _MAX_TREE_SLOTS = 1 << 22
 
 
@@ -48,6 +49,19 @@ class Search:
 
     def repaired(self, automaton: Automaton) -> Hypothesis:
         return self._repaired(self.corpus.states_under(automaton))
+
+    def deepened(self, best: Hypothesis) -> Hypothesis:
+        """Splits off runs of past steps, for as long as that pays once it is repaired."""
+        for _ in range(_MAX_RUNS):
+            fit = self._loaded(self.corpus.states_under(best.automaton))[0]
+            scratch = Fit.empty(self.corpus, len(fit.incoming))
+            if not split_off_a_run(self.corpus.text, fit, Undo.of(fit), scratch):
+                break
+            rival = self._repaired(fit.state)
+            if rival.evidence <= best.evidence:
+                break
+            best = rival
+        return best
 
     def _loaded(self, states: Ints) -> tuple[Fit, int, float, float]:
         size = int(states.max()) + 1

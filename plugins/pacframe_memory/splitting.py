@@ -9,7 +9,7 @@ from pacframe.jit import borrowing, kernel
 from pacframe_memory.corpus import SEPARATOR, Text
 from pacframe_memory.evidence import Fit
 
-_STATE_COST = 2.0  # a rough price, only to choose what to try
+STATE_COST = 2.0  # a rough price, only to choose what to try
 _FEWEST_USES, _MOST_USES = 256, 16384
 _FEWEST_VISITS = 6
 _CLUSTERING_ROUNDS = 5
@@ -87,7 +87,7 @@ def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, thinning: bool, scrat
             scratch.counts[state, symbol] = scratch.totals[state, action] = 0
         for at in positions[:alive]:
             state = fit.state[at]
-            net = gains[state] - _STATE_COST * (lag + 1)
+            net = gains[state] - STATE_COST * (lag + 1)
             if lag and net > best:
                 best, found_lag, found_state = net, lag, state
             gains[state], scratch.incoming[state] = 0.0, 0
@@ -97,13 +97,19 @@ def best_lag(text: Text, fit: Fit, uses: Ints, reach: int, thinning: bool, scrat
 @borrowing
 def tells_apart(text: Text, fit: Fit, uses: Ints, scratch: Fit) -> bool:
     """Whether the steps after `uses` are more probable in a state of their own. No split pays otherwise."""
-    state, moved, gain = fit.state[uses[0] + 1], -1, 0.0
-    counts, totals = scratch.counts[0], scratch.totals[0]
+    moved, counts = -1, scratch.counts[0]
     for use in uses:
         if use != moved:  # else it leaves from the new state, whose edge leads back
             moved = use + 1
             if text.symbol[moved] != SEPARATOR:
                 counts[text.symbol[moved]] += 1
+    return own_state_gain(text, fit, fit.state[uses[0] + 1], counts, scratch.totals[0]) > 0
+
+
+@borrowing
+def own_state_gain(text: Text, fit: Fit, state: int, counts: Ints, totals: Ints) -> float:
+    """The evidence gained if these counts leave `state`. It empties them; `totals` is empty scratch."""
+    gain = 0.0
     for symbol in range(len(counts)):
         if counts[symbol]:
             gain += _parting(counts[symbol], fit.counts[state, symbol], fit.prior[state, symbol])
@@ -113,7 +119,7 @@ def tells_apart(text: Text, fit: Fit, uses: Ints, scratch: Fit) -> bool:
         if totals[action]:
             gain -= _parting(totals[action], fit.totals[state, action], 1.0)
             totals[action] = 0
-    return gain > 0
+    return gain
 
 
 @borrowing

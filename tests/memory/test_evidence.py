@@ -183,3 +183,45 @@ def test_observations_that_never_repeat_get_a_note():
     stamped = [(f"#{at}", [("a", f"#{at} ok", 0.0)], True) for at in range(100)]
     result = pacframe.fit(pacframe.Episodes.from_lists(stamped), horizon=1)
     assert any("hardly ever repeat" in note for note in result.certificate.notes)
+
+
+def test_a_counter_that_shows_only_after_a_run_of_steps_is_learned_from_a_log():
+    def outcomes(stock, action):
+        if action == "buy":
+            return {("bought", -0.2): 1.0}
+        return {("sale", 1.0): 0.6, ("none", 0.0): 0.4} if stock else {("none", 0.0): 1.0}
+
+    def following(stock, action, seen):
+        return min(5, stock + 3) if action == "buy" else stock - (seen == "sale")
+
+    model = pacframe.Model.from_transducer(0, ["buy", "sell"], following, outcomes)
+    result = pacframe.fit(audit.uniform_log(model, 20, 20_000, seed=0), horizon=20, reward_range=(-0.2, 1))
+    assert len(result.model.states) == 6
+    assert loss(result, model, horizon=20) < 0.1
+
+
+def test_a_decoy_does_not_end_the_search_for_a_declared_reward():
+    code = [2, 0, 1, 2, 2]
+
+    def outcomes(at, action):
+        return {
+            ("quit", 0.1) if action == 3 else ("open", 1.0) if (at, action) == (4, 2) else ("-", 0.0): 1.0
+        }
+
+    def following(at, action, seen):
+        return None if seen != "-" else at + 1 if action == code[at] else 0
+
+    model = pacframe.Model.from_transducer(0, range(4), following, outcomes)
+    for seed in range(3):
+        assert loss(pacframe.learn(model, horizon=10, max_steps=1e6, seed=seed), model, horizon=10) < 0.01
+
+
+def test_running_out_of_memory_ends_with_the_best_result_so_far():
+    class Hungry:
+        def learn(self, view):
+            if view.round > 1:
+                raise MemoryError
+            return pacframe.Model.from_counts(view.data.counts)
+
+    found = pacframe.learn("enemy-grid", horizon=5, learner=Hungry()).certificate
+    assert (found.status, found.notes[-1]) == ("incomplete", "Stopped, since the memory ran out.")
