@@ -97,8 +97,9 @@ def _search_due(view: View, steps: int) -> tuple[bool, bool]:
     # `converged` should follow a look at the newest data.
     gap, epsilon = previous.certificate.conditional_upper - previous.certificate.lower, view.task.epsilon
     last_look = view.phase.last or epsilon < gap < 1.03 * epsilon
-    doubtful = not steady or previous.model.automaton.is_markov
-    return due or afresh or last_look, afresh or (view.phase.last and doubtful)
+    if steady and previous.model.automaton.is_markov:  # there is nothing to repair, so each search grows
+        afresh = due or last_look
+    return due or afresh or last_look, afresh or (view.phase.last and not steady)
 
 
 def _steady(view: View, previous: Result) -> bool:

@@ -14,7 +14,8 @@ from pacframe_memory.splitting import best_lag, copy_paths, free_state, tells_ap
 _WORTHWHILE = 0.05
 # How far ahead a split looks: from an episode's first two observations, and from any other edge.
 _START_REACH, _REACH = 512, 32
-_FEW_STATES = 64  # with more, a move only tries the states that its observation already leads to
+# With more, a move only tries the states that its observation leads to, or that have seen its usual step.
+_FEW_STATES = 64
 
 
 @borrowing
@@ -32,6 +33,16 @@ def _list_edge(undo: Undo, index: int, source: int, symbol: int, target: int) ->
     return index + 1
 
 
+@borrowing
+def _usual_step(text: Text, fit: Fit, state: int) -> int:
+    """The commonest symbol by which episodes go on from `state`, or −1."""
+    usual, most = -1, 0
+    for symbol in range(len(text.action)):
+        if fit.counts[state, symbol] > most and text.observation[symbol] >= 0:
+            usual, most = symbol, fit.counts[state, symbol]
+    return usual
+
+
 @kernel
 def _best_move(
     text: Text, fit: Fit, undo: Undo, uses: Ints, edges: int, merged: int, size: int, scratch: Fit, reach: int
@@ -39,12 +50,13 @@ def _best_move(
     """Tries each target for the edges in `undo.edges`, keeps the best, and returns its gain."""
     symbol, current = undo.edges[0, 1], undo.edges[0, 2]
     best, choice = _WORTHWHILE, 0
-    fresh = 0 if merged else free_state(fit, 0)
+    fresh, usual = (0, _usual_step(text, fit, merged)) if merged else (free_state(fit, 0), -1)
     for target in range(1, len(fit.incoming)):
         if target != fresh:
             if not fit.incoming[target] or target == current or fit.kind[target] != text.kind[symbol]:
                 continue
             familiar = size <= _FEW_STATES or fit.entries[target, text.observation[symbol]] > 0
+            familiar = familiar or (usual >= 0 and fit.counts[target, usual] > 0)
             if not familiar or hopeless(text, fit, uses, target):
                 continue
         elif not tells_apart(text, fit, uses, scratch):

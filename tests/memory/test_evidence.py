@@ -225,3 +225,9 @@ def test_running_out_of_memory_ends_with_the_best_result_so_far():
 
     found = pacframe.learn("enemy-grid", horizon=5, learner=Hungry()).certificate
     assert (found.status, found.notes[-1]) == ("incomplete", "Stopped, since the memory ran out.")
+
+
+def test_states_are_merged_across_hundreds_of_observations():
+    model = pacframe.open_model("enemy-grid", {"m": 40})
+    result = pacframe.fit(audit.uniform_log(model, 60, 5000, seed=0), horizon=60)
+    assert 80 <= len(result.model.states) < 90  # of 161 observations
