@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 from unittest import SkipTest
@@ -16,12 +15,12 @@ from pacframe.api import learn
 from pacframe.digests import digest
 from pacframe.episodes import Episodes
 from pacframe.errors import DeclarationError
-from pacframe.labels import Labels, freeze
+from pacframe.labels import Labels
 from pacframe.policy import Policy
 from pacframe.protocols import BatchEnvironment, Request
 from pacframe.sources import open_environment
 from pacframe.task import Objective
-from pacframe.testing import stand_ins
+from pacframe.testing import resets, stand_ins
 from pacframe.testing.clauses import Clause, ConformanceError, Subject, require, trying
 
 _HORIZON, _EPISODES, _MARKOV_STEPS = 20, 100, 30_000
@@ -106,30 +105,15 @@ def _seeding(subject: Subject) -> None:
 
 
 def _independent_resets(subject: Subject) -> None:
-    """If the seed changes the first episode, then the episodes that follow one seed must differ too."""
     with _opened(subject) as environment:
         if isinstance(environment, BatchEnvironment):
             raise SkipTest("A simulator has no reset.")
-        actions, length = environment.spec.actions, _length(environment)
-
-        def episode(seed: int | None) -> Hashable:
-            seen = [freeze(environment.reset(seed))]
-            for step in range(length):
-                mask = getattr(environment, "mask", lambda: None)()
-                legal = range(len(actions)) if mask is None else np.flatnonzero(mask).tolist()
-                observation, reward, terminated = environment.step(actions[legal[step // 4 % len(legal) - 1]])
-                seen.append((freeze(observation), float(reward)))
-                if terminated:
-                    break
-            return tuple(seen)
-
-        seeded = Counter(map(episode, range(_EPISODES)))
-        require(
-            max(seeded.values()) > _EPISODES // 2 or len({episode(None) for _ in range(_EPISODES)}) > 1,
-            "independent-resets",
-            "Seeds change an episode, yet all episodes without one are the same.",
-            "reset(None) starts the generator again from a fixed seed; it must continue the stream.",
-        )
+        length = _length(environment)
+        resets.check_stream_continues(environment, length)
+        resets.check_unseeded_reset_forgets(environment, length)
+        if environment.spec.seeded:
+            _seeding(subject)  # or a replay that differs would not point to reset
+            resets.check_seeded_reset_forgets(environment, length)
 
 
 def _markov(subject: Subject) -> None:
@@ -149,6 +133,10 @@ CLAUSES = (
     Clause("shapes", "A simulator plays what the request says, as well-formed episodes.", _shapes),
     Clause("declarations", "Observations, rewards and returns are as its spec declares.", _runs),
     Clause("seeding", "The same seed gives the same episodes, whatever was played before.", _seeding),
-    Clause("independent-resets", "A reset without a seed continues the random stream.", _independent_resets),
+    Clause(
+        "independent-resets",
+        "A reset forgets the last episode, and without a seed continues the random stream.",
+        _independent_resets,
+    ),
     Clause("markov", "The data show nothing against a declared Markov property.", _markov),
 )

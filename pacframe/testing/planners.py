@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import product
 
 import numpy as np
 
@@ -21,6 +22,11 @@ from pacframe.testing.shapes import check_policy, expect
 from pacframe.vocabulary import Need
 
 _TOLERANCES = 0.5, 1e-4
+_OBJECTIVES = Objective(horizon=1), Objective(horizon=20), Objective(discount=0.5), Objective(discount=0.95)
+# Past the usual caps on iterations. They are slow, so only one model gets them, at the finer tolerance.
+_LONG_OBJECTIVES = Objective(horizon=2500), Objective(discount=0.999)
+_DISTANT = "a distant reward"
+_RELATIVE_ROUNDING = 1e-11
 
 
 @cache
@@ -34,22 +40,24 @@ def _models() -> dict[str, Model]:
         "rewards of both signs": problems.weather(),
         "an unavailable action": problems.weather(masked=True),
         "a model with hidden state": problems.parity(),
-        "a distant reward": Model.from_arrays(corridor, pay),
+        _DISTANT: Model.from_arrays(corridor, pay),
         "dense arrays of costs": Model.from_arrays(
             dice.dirichlet([0.2] * 8, (8, 3)), -dice.random((8, 3, 8))
         ),
+        "large costs, and an unavailable action": problems.fate(-20_000, -5000, masked=True),
         "one state without reward": Model.from_arrays(np.ones((1, 1, 1)), np.zeros((1, 1))),
     }
 
 
 def _cases(subject: Subject) -> Iterator[tuple[str, Model, Objective, float]]:
     needs = needs_of("planner", subject.fresh())
-    objectives = [] if Need.DISCOUNT in needs else [Objective(horizon=1), Objective(horizon=20)]
-    objectives += [] if Need.HORIZON in needs else [Objective(discount=0.5), Objective(discount=0.95)]
-    for name, model in _models().items():
-        for objective in objectives:
-            for tolerance in _TOLERANCES:
-                yield f"{name}, {objective}, tolerance {tolerance:g}", model, objective, tolerance
+    cases = [
+        *product(_models(), _OBJECTIVES, _TOLERANCES),
+        *product([_DISTANT], _LONG_OBJECTIVES, _TOLERANCES[1:]),
+    ]
+    for name, objective, tolerance in cases:
+        if (Need.DISCOUNT if objective.horizon else Need.HORIZON) not in needs:
+            yield f"{name}, {objective}, tolerance {tolerance:g}", _models()[name], objective, tolerance
 
 
 def _policy_values(plan: Plan, model: Model, objective: Objective) -> Floats:
@@ -60,10 +68,18 @@ def _policy_values(plan: Plan, model: Model, objective: Objective) -> Floats:
     return values
 
 
-def _runs(subject: Subject, model: Model, objective: Objective, tolerance: float) -> Plan:
+def _plan(subject: Subject, model: Model, objective: Objective, tolerance: float) -> Plan:
     """Plans on a copy, so that a planner that changes its input spoils no other check."""
     plan: Plan = subject.fresh().plan(copy.deepcopy(model), objective, tolerance)
     return plan
+
+
+def _runs(subject: Subject, model: Model, objective: Objective, tolerance: float) -> Plan:
+    plans: dict[object, Plan] = subject.shared.setdefault("plans", {})
+    case = model, objective, tolerance
+    if case not in plans:
+        plans[case] = _plan(subject, *case)
+    return plans[case]
 
 
 def _shapes(subject: Subject, model: Model, objective: Objective, tolerance: float) -> Plan:
@@ -100,7 +116,7 @@ def _inputs_unchanged(subject: Subject, model: Model, objective: Objective, tole
 
 
 def _seeding(subject: Subject, model: Model, objective: Objective, tolerance: float) -> None:
-    first, second = (digest(_runs(subject, model, objective, tolerance)) for _ in range(2))
+    first, second = (digest(call(subject, model, objective, tolerance)) for call in (_runs, _plan))
     require(first == second, "seeding", "Two calls gave two plans.", "an unseeded generator, or the clock.")
 
 
@@ -112,14 +128,17 @@ def _bound(subject: Subject, model: Model, objective: Objective, tolerance: floa
         f"Its stated error is {plan.error:.3g}.",
         "it stops after a fixed number of iterations, or ignores the tolerance.",
     )
+    allowed = plan.error + ROUNDING + _RELATIVE_ROUNDING * np.abs(optimal).max()
     off = np.abs(plan.values - optimal).max()
     loss = (optimal - _policy_values(plan, model, objective)).max()
     require(
-        off <= plan.error + ROUNDING and loss <= plan.error + ROUNDING,
+        off <= allowed and loss <= allowed,
         "bound",
         f"Its stated error is {plan.error:.3g}; its values are off by {off:.3g}, its policy by {loss:.3g}.",
-        "the residual is not scaled by 2γ/(1 − γ); the successor END is read as the last state; or a finite "
-        "horizon's policy is stationary or reversed.",
+        "it caps the horizon or its iterations, or keeps 32-bit floats."
+        if objective in _LONG_OBJECTIVES
+        else "the residual is not scaled by 2γ/(1 − γ); the successor END is read as the last state; "
+        "or a finite horizon's policy is stationary or reversed.",
     )
 
 

@@ -16,6 +16,7 @@ from pacframe.task import Objective
 
 NEGLIGIBLE = 1e-13  # a discounted sum is cut where the weight of a step falls below this
 ROUNDING = 1e-8
+EPSILON = 0.2
 
 
 def _observed(rows: Iterable[tuple[Any, Any, float, float, Any]], start: dict[Any, float]) -> Model:
@@ -70,6 +71,14 @@ def rare() -> Model:
     return evolve(_observed(rows, {0: 1.0}), return_range=(0, 1))
 
 
+@cache
+def fate(bad: float, good: float, masked: bool = False) -> Model:
+    """The first step decides what every later one pays, so returns spread over their whole range."""
+    rows = [(0, 0, bad, 0.7, 1), (0, 0, good, 0.3, 2), (0, 1, bad, 0.3, 1), (0, 1, good, 0.7, 2)]
+    rows += [(1, 1, bad, 1.0, 1), (2, 0, good, 1.0, 2), (2, 1, good, 1.0, 2)]
+    return _observed(rows if masked else [*rows, (1, 0, bad, 1.0, 1)], {0: 1.0})
+
+
 def action_values(model: Model, gamma: float, values: Floats) -> Floats:
     """One Bellman backup, of shape (S, A); −∞ where an action is unavailable."""
     outcomes = model.outcomes
@@ -102,10 +111,16 @@ class Problem:
     goal: Literal["optimum", "intervals", "best"] = "optimum"
     steps: int = 20_000
     scale: int = 1  # multiplies the episodes that the kit's own explorer plays
+    epsilon: float = EPSILON
 
     @property
     def starved(self) -> bool:
         return self.steps < 10
+
+    @property
+    def rescaled(self) -> bool:
+        """Whether its returns are on a scale far from 1."""
+        return self.epsilon != EPSILON
 
     @property
     def optimum(self) -> float:
@@ -115,11 +130,14 @@ class Problem:
 @cache
 def problems() -> tuple[Problem, ...]:
     short, discounted = Objective(horizon=3), Objective(discount=0.6)
+    long, patient = Objective(horizon=150), Objective(discount=0.98)
     return (
         Problem("a Markov chain of two states", ladder(), short),
         Problem("discounted rewards of both signs", weather(), discounted),
         Problem("an environment with hidden state", parity(), discounted),
         Problem("rare outcomes", rare(), Objective(horizon=1), steps=1000),
+        Problem("large rewards over a long horizon", fate(0, 100), long, steps=60_000, epsilon=3000),
+        Problem("small costs under a high discount", fate(-1e-4, 0), patient, steps=60_000, epsilon=1e-3),
         Problem("masked actions", weather(masked=True), short),
         Problem("observations that are not listed in advance", weather(), short, "steps", steps=1500),
         Problem("an environment with no declared range", ladder(), short, "unranged", steps=300),
@@ -127,6 +145,7 @@ def problems() -> tuple[Problem, ...]:
         Problem("a race between policies", parity(), short, goal="best"),
         Problem("a log", ladder(), short, "log", steps=3000),
         Problem("a log of cut episodes", weather(), discounted, "log", steps=3000),
+        Problem("a log of large costs", fate(-1000, -100), short, "log", steps=3000, epsilon=600),
         Problem("a log with hidden state", parity(), short, "log", steps=3000),
         Problem("a budget of one step", ladder(), short, steps=1),
         Problem("a budget that ends within an episode", parity(), discounted, "steps", steps=7),

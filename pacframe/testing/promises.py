@@ -18,13 +18,21 @@ from pacframe.protocols import Candidates, Evaluation, Request
 from pacframe.testing.clauses import Clause, ConformanceError, Subject, require
 from pacframe.testing.problems import ROUNDING, Problem, exact_values, ladder
 from pacframe.testing.shapes import MOST_CANDIDATES, leading_batches
-from pacframe.testing.trials import DELTA, EPSILON, Trial, run_trial, sound_trials, watching
+from pacframe.testing.trials import DELTA, Trial, run_trial, sound_trials, watching
 from pacframe.values import plan, value
 from pacframe.vocabulary import Assumption, Need
 
 # After one miss, a problem is run this often afresh. A valid evaluator, which misses with chance at most
 # δ = 0.001, has that many misses with chance under C(60, 3) δ³ < 4e-5.
 _RETRIALS, _MISSES = 60, 3
+_COVERAGE_SLIPS = (
+    "a radius too small or only asymptotic; δ not split over candidates and rounds; "
+    "cut episodes taken as whole; or an assumption missing from `assumes`."
+)
+_RANGE_SLIPS = (
+    "a radius that is not in proportion to cap − floor of view.spec.value_range, as if returns lay in "
+    "[0, 1], began at 0 or were single rewards; or episodes cut short of view.episode_length."
+)
 
 
 def _true_value(subject: Subject, problem: Problem, policy: Policy) -> float:
@@ -76,7 +84,7 @@ def _learns(subject: Subject) -> None:
             raise ConformanceError("learns", trial.failure.finding, trial.failure.cause)
         view, model = trial.answers(Model)[-1]
         worth = _true_value(subject, problem, plan(model, horizon=problem.objective.horizon).policy)
-        if worth >= problem.optimum - EPSILON:
+        if worth >= problem.optimum - problem.epsilon:
             return
     raise ConformanceError(
         "learns",
@@ -179,8 +187,7 @@ def _coverage(subject: Subject) -> None:
                     "coverage",
                     f"On {problem.name}: it was wrong in {misses} of {runs} runs, where δ = {DELTA}. "
                     f"In the last, {miss}.",
-                    "a radius too small or only asymptotic; δ not split over candidates and rounds; "
-                    "cut episodes taken as whole; or an assumption missing from `assumes`.",
+                    _RANGE_SLIPS if problem.rescaled else _COVERAGE_SLIPS,
                 )
 
 

@@ -22,7 +22,7 @@ from pacframe.testing.problems import Problem, problems
 from pacframe.testing.spy import Spy, comparable
 from pacframe.vocabulary import Need
 
-EPSILON, DELTA = 0.2, 0.001
+DELTA = 0.001
 _DISTINGUISHABILITY = 0.3  # no two states of the kit's models are closer
 
 
@@ -52,7 +52,7 @@ def _set_up(subject: Subject, spy: Spy, problem: Problem, seed: int) -> Run:
         subject.kind: spy,
         "horizon": objective.horizon,
         "discount": objective.discount,
-        "epsilon": EPSILON,
+        "epsilon": problem.epsilon,
         "delta": DELTA,
         "seed": seed,
         "max_states": len(model.states) + 1 if spy.needs & {Need.MAX_STATES, Need.STATE_BOUND} else None,

@@ -9,6 +9,7 @@ import pytest
 from attrs import evolve
 
 from pacframe import Bound, Candidates, Evaluation, Model, Need, Phase, Plan, Policy, Request, make
+from pacframe.episodes import Ending
 from pacframe.scaffold.examples import environment, evaluator, explorer, learner, planner, policy_class
 from pacframe.testing import ConformanceError, checks
 
@@ -33,6 +34,22 @@ class IgnoresItsSeed(environment.Example):
 class RestartsItsStream(environment.Example):
     def reset(self, seed):
         return super().reset(seed or 0)
+
+
+@wrong("environment", "independent-resets")
+class KeepsItsPosition(environment.Example):
+    def reset(self, seed):
+        kept = self.position % self.length
+        super().reset(seed)
+        self.position = kept
+        return kept
+
+
+@wrong("environment", "independent-resets")
+class ForgetsOnlyWhenSeeded(KeepsItsPosition):
+    def reset(self, seed):
+        self.position *= seed is None
+        return super().reset(seed)
 
 
 @wrong("environment", "declarations")
@@ -139,6 +156,20 @@ class KeepsOnlyTheFirstStep(planner.Example):
         return evolve(plan, policy=Policy.from_steps(model.automaton, plan.policy.table[0]))
 
 
+@wrong("planner", "bound")
+class CapsTheHorizon(planner.Example):
+    def plan(self, model, objective, tolerance):
+        capped = evolve(objective, horizon=objective.horizon and min(objective.horizon, 1000))
+        return super().plan(model, capped, tolerance)
+
+
+@wrong("planner", "bound")
+class CapsTheDiscount(planner.Example):
+    def plan(self, model, objective, tolerance):
+        capped = evolve(objective, discount=objective.discount and min(objective.discount, 0.99))
+        return super().plan(model, capped, tolerance)
+
+
 @wrong("planner", "shapes")
 class PlaysUnavailableActions(planner.Example):
     def plan(self, model, objective, tolerance):
@@ -198,6 +229,49 @@ class OverConfident(Adjusted):
     def adjust(self, found, view, state):
         middle = found.intervals.mean(axis=1, keepdims=True)
         return Evaluation(middle + (found.intervals - middle) / 4)
+
+
+class Misscaled(Adjusted):
+    """Its radius is in proportion to `width`, not to the range of the returns."""
+
+    def adjust(self, found, view, state):
+        floor, cap = view.spec.value_range(view.objective)
+        if state["counts"].min() < self.episodes * 2**view.round:
+            return found
+        middle = found.intervals.mean(axis=1, keepdims=True)
+        return Evaluation(middle + (found.intervals - middle) * self.width(view, floor, cap) / (cap - floor))
+
+
+@wrong("evaluator", "coverage")
+class TakesReturnsToLieInTheUnitInterval(Misscaled):
+    def width(self, view, floor, cap):
+        return 1
+
+
+@wrong("evaluator", "coverage")
+class ForgetsTheFloor(Misscaled):
+    def width(self, view, floor, cap):
+        return cap
+
+
+@wrong("evaluator", "coverage")
+class SquaresTheRange(Misscaled):
+    def width(self, view, floor, cap):
+        return (cap - floor) ** 2
+
+
+@wrong("evaluator", "coverage")
+class TakesTheRangeOfOneReward(Misscaled):
+    def width(self, view, floor, cap):
+        return np.ptp(view.spec.step_range)
+
+
+@wrong("evaluator", "coverage")
+class CutsEpisodesShort(evaluator.Example):
+    def advance(self, view, state, played):
+        whole = played and evolve(played, ending=np.full(len(played), Ending.TERMINATED))
+        answer = super().advance(view, state, whole)
+        return evolve(answer, length=min(view.episode_length, 50)) if isinstance(answer, Request) else answer
 
 
 @wrong("evaluator", "coverage")
