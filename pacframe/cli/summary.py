@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import click
 
 from pacframe.cli.console import counted, print_rows, printable
+from pacframe.display import percentage
 from pacframe.model import Model, Outcomes
 from pacframe.result import Result
 
@@ -94,9 +95,8 @@ def _print_edges(title: str, model: Model, outcomes: Outcomes, edges: range) -> 
     for at in sorted(edges, key=lambda at: -outcomes.probability[at])[:_LISTED_EDGES]:
         target, paid = int(outcomes.successor[at]), outcomes.reward[at]
         seen = f"{model.observations[outcomes.observation[at]]}{f' (reward {paid:.3g})' if paid else ''}"
-        parts.append(
-            f"{outcomes.probability[at]:.0%} {seen} → {model.states[target] if target >= 0 else 'end'}"
-        )
+        chance = percentage(outcomes.probability[at])
+        parts.append(f"{chance} {seen} → {model.states[target] if target >= 0 else 'end'}")
     click.echo(
         printable(f"  {title}: {' | '.join(parts + ['…'] * (len(edges) > _LISTED_EDGES)) or 'no data'}")
     )

@@ -10,6 +10,7 @@ import numpy as np
 
 from pacframe import Model, Objective, Policy, Result
 from pacframe.arrays import Floats
+from pacframe.display import percentage
 from pacframe_report.drawing import PALETTE, shown
 from pacframe_report.policies import policy_facts
 from pacframe_report.states import THIN, StateView
@@ -36,7 +37,12 @@ def _templates() -> jinja2.Environment:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("pacframe_report"), autoescape=True, lstrip_blocks=True
     )
-    templates.filters |= {"label": shown, "figure": _figure, "count": "{:,.0f}".format}
+    templates.filters |= {
+        "label": shown,
+        "figure": _figure,
+        "percentage": percentage,
+        "count": "{:,.0f}".format,
+    }
     templates.globals |= {"palette": PALETTE, "thin": THIN}
     return templates
 
@@ -49,8 +55,12 @@ def _model_facts(view: StateView, limit: int) -> dict[str, Any]:
     model = view.model
     if model.visits is not None and not model.visits.any():
         return {"model": model}
-    picture = dict(zip(("picture", "drawn", "whole"), view.picture(), strict=True))
-    return picture | {"model": model, "rows": list(view.rows(limit)), "learned_memory": view.learned_memory}
+    return {
+        "picture": view.picture(),
+        "model": model,
+        "rows": list(view.rows(limit)),
+        "learned_memory": view.learned_memory,
+    }
 
 
 def _result_facts(result: Result, limit: int) -> dict[str, Any]:

@@ -39,9 +39,7 @@ def policy_facts(policy: Policy, limit: int) -> dict[str, Any]:
         state: Node((_name(policy, state), f"▸ {_schedule(policy, state)}"), int(policy.table[0, state]))
         for state in queue
     }
-    return facts | dict(
-        zip(("picture", "whole"), draw(nodes, edges, starts * (len(starts) == 1)), strict=True)
-    )
+    return facts | {"picture": draw(nodes, edges, starts * (len(starts) == 1))}
 
 
 def _name(policy: Policy, state: int) -> str:

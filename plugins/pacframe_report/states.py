@@ -7,11 +7,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 
 from pacframe import END, Model
 from pacframe.arrays import Floats
-from pacframe_report.drawing import MAX_NODES, Edge, Node, clipped, draw, shown
+from pacframe.display import percentage
+from pacframe_report.drawing import MAX_NODES, Edge, Node, Picture, clipped, draw, shown
 
 # Under this many steps, a chance is not known to within about ±0.2. It only marks states; no bound uses it.
 THIN = 30
@@ -55,8 +55,7 @@ class StateView:
     def _outcome_text(self, outcome: int, clip: bool = False) -> str:
         outcomes = self._outcomes
         seen, reward, successor = self._seen(outcome), outcomes.reward[outcome], outcomes.successor[outcome]
-        percent = 100 * outcomes.probability[outcome]
-        chance = f"{percent:{'.0f' if percent >= 10 else '.2g'}}%" + (
+        chance = percentage(outcomes.probability[outcome]) + (
             f" ({reward:+.{3 if abs(reward) < 999 else 6}g})" if reward else ""
         )
         return chance if seen == self.name(successor) else f"{clipped(seen) if clip else seen} {chance}"
@@ -75,10 +74,11 @@ class StateView:
             return Node((self.name(state),))
         main, *others = self._choices(state)
         thin = self.model.visits is not None and self.model.visits[state, main] < THIN
-        return Node((self.name(state), f"▸ {self.action(main)}" + " *" * bool(others)), main, bool(thin))
+        lines = self.name(state), f"▸ {self.action(main)}" + " *" * bool(others)
+        return Node(lines, main, bool(thin), float(self._time[state]))
 
-    def picture(self) -> tuple[Markup, int, bool]:
-        """The SVG, its number of states, and whether it is whole. It grows from the start by time spent."""
+    def picture(self) -> Picture:
+        """It grows from the start by time spent."""
         starts = self.model.start.successor.tolist()
         queue = sorted((-self._time[state], 0, state) for state in set(starts))
         nodes: dict[int, Node] = {}
@@ -91,8 +91,7 @@ class StateView:
             for edge in self._edges(state):
                 edges.append(edge)
                 heapq.heappush(queue, (-self._time[edge.head], len(edges), edge.head))
-        svg, whole = draw(nodes, edges, starts)
-        return svg, len(nodes), whole
+        return draw(nodes, edges, starts)
 
     @cached_property
     def _ways_in(self) -> dict[int, tuple[int, int] | None]:

@@ -1,4 +1,5 @@
 import math
+import re
 from html.parser import HTMLParser
 
 import numpy as np
@@ -10,6 +11,7 @@ import pacframe
 from format_helpers import SAMPLES, awkward_model
 from pacframe import Counts, Episodes, Labels, Model, Objective, Policy
 from pacframe.cli.report import report
+from pacframe.display import percentage
 from pacframe_report.pages import render
 from pacframe_report.usage import usage_of
 
@@ -99,9 +101,31 @@ def test_a_large_model_is_drawn_in_part(lock):
         np.full(steps // 20, 2),
     )
     html = render(on_log(lock, walks, horizon=None, discount=0.9), standalone=True)
-    assert sum(text.startswith("▸") and "%" not in text for text in Page(html).drawn) == 30
+    drawn = sum(text.startswith("▸") and "%" not in text for text in Page(html).drawn)
+    assert f"the {drawn} in which it spends most time are drawn" in html
     assert "500 of 10,000 states" in html
     assert len(html) < 1_000_000
+
+
+def test_a_dense_model_is_thinned_until_its_picture_fits_the_page(lock):
+    rng = np.random.default_rng(0)
+    model = Model.from_arrays(rng.dirichlet([0.1] * 40, (40, 3)), rng.random((40, 3)))
+    result = evolve(lock, model=model, policy=pacframe.plan(model, horizon=3).policy)
+    html = render(result, standalone=True)
+    [(width, height)] = re.findall(r'picture"><svg [^>]* width="(\d+)pt" height="(\d+)pt"', html)
+    assert int(width) <= 990
+    assert int(height) <= 1200
+    assert "start" in Page(html).drawn
+
+
+def test_a_note_is_no_assumption(lock):
+    result = evolve(lock, certificate=evolve(lock.certificate, notes=("Interrupted.",)))
+    assert "Notes Interrupted. Bounds" in Page(render(result, standalone=True)).text
+
+
+def test_only_the_impossible_and_the_certain_are_rounded_to_0_and_100_percent():
+    shown = [percentage(chance) for chance in (0, 1e-7, 0.0004, 0.049, 0.75, 0.9996, 1)]
+    assert shown == ["0%", "<0.01%", "0.04%", "4.9%", "75%", ">99%", "100%"]
 
 
 def test_a_run_without_data_or_bounds(lock):
