@@ -16,6 +16,7 @@ from pacframe.arrays import Floats, Ints
 from pacframe.components import locate
 from pacframe.episodes import Episodes
 from pacframe.errors import InputError
+from pacframe.policy import NAME_COLUMNS
 from pacframe.registry import default_registry
 from pacframe.result import Result, Status
 from pacframe.running.driver import drive
@@ -61,10 +62,11 @@ class Ranking:
         if estimates is None:
             with np.errstate(invalid="ignore"):  # an unbounded interval has no middle
                 estimates = intervals.mean(axis=1)
+        listed = np.arange(len(intervals)) if result.listed is None else result.listed
         return cls(
-            intervals,
-            estimates,
-            result.best,
+            intervals[listed],
+            estimates[listed],
+            int(np.argmax(listed == result.best)),
             found.status,
             found.condition,
             found.assumptions,
@@ -115,13 +117,14 @@ def last_round(run: Run) -> Result:
 def _refuse_strangers(run: Run) -> None:
     """A policy that knew none of the observations only ever played its fallback."""
     labels, met, index = run.data.observations, run.meter.met, 0
-    for batch in run.lineup.policy_class.propose(run.view(), run.lineup.planner).batches():
+    candidates = run.lineup.policy_class.propose(run.view(), run.lineup.planner)
+    for batch in candidates.batches():
         known = entrances(batch.automaton)[0]
         if known.size and not np.isin(known, met).any():
             raise InputError(
-                f"None of the observations that policy {index} knows, such as {labels[int(known[0])]!r}, "
-                f"ever occurred. The environment shows others, such as {labels[int(met[0])]!r}. To name a "
-                "table's columns, use Policy.from_table(actions, observations)."
+                f"None of the observations that policy {candidates.number(index)} knows, such as "
+                f"{labels[int(known[0])]!r}, ever occurred. The environment shows others, such as "
+                f"{labels[int(met[0])]!r}. {NAME_COLUMNS}"
             )
         index += len(batch)
 

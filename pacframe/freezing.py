@@ -116,6 +116,7 @@ def legal_actions(view: View) -> Bools:
 
 def masked_choice(view: View, index: int, observation: int, action: int) -> InputError:
     played, seen = view.data.actions[action], view.data.observations[observation]
+    number = view.candidates.number(index)
     return InputError(
-        f"Policy {index} plays {played!r} at the observation {seen!r}, where the action mask forbids it."
+        f"Policy {number} plays {played!r} at the observation {seen!r}, where the action mask forbids it."
     )

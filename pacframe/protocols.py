@@ -99,12 +99,18 @@ class Candidates:
     log_size: float  # at least the logarithm of their number
     slack: Bound = Bound(math.inf)  # how far the best of them may be from optimal
     estimates: Floats | None = None  # their values in the learned model, where the class knows them
+    # Where a list repeats policies and each is proposed once: for each of its items, which candidate it is.
+    listed: Ints | None = None
 
     @classmethod
     def of(cls, policies: Sequence[Policy], estimates: Sequence[float] | None = None) -> Candidates:
         batches = [PolicyBatch.of(policy) for policy in policies]
         values = None if estimates is None else np.array(estimates, np.float64)
         return cls(lambda: iter(batches), math.log(len(batches)), estimates=values)
+
+    def number(self, index: int) -> int:
+        """A candidate's first place in the user's list, for messages."""
+        return index if self.listed is None else int(np.argmax(self.listed == index))
 
     def __iter__(self) -> Iterator[Policy]:
         return (batch[index] for batch in self.batches() for index in range(len(batch)))

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from attrs import asdict, field, frozen
 
-from pacframe.arrays import Floats
+from pacframe.arrays import Floats, Ints
 from pacframe.display import Displayable
 from pacframe.model import Model
 from pacframe.policy import Policy
@@ -98,6 +98,7 @@ class Result(Displayable):
     intervals: Floats | None = None
     estimates: Floats | None = None  # of each candidate's value; NaN where there is none
     best: int = 0  # the leading candidate's index
+    listed: Ints | None = None  # as in `Candidates`
 
     def __repr__(self) -> str:
         found = self.certificate

@@ -98,6 +98,7 @@ def certify(
         intervals=(proven if status == "certified" else hoped).intervals,
         estimates=estimates,
         best=best,
+        listed=view.candidates.listed,
     )
 
 

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import groupby
 from typing import Any, ClassVar
 
 import numpy as np
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 import pacframe
 from pacframe import Candidates, InputError, Labels, Need, Planner, Policy, PolicyBatch, View
+from pacframe.arrays import Ints, as_codes
 from pacframe.freezing import MAX_CANDIDATES
 from pacframe.limits import MAX_POLICY_ENTRIES, check_limit
 from pacframe.policy import NAME_COLUMNS
@@ -92,6 +95,31 @@ def _grouped(policies: Iterable[Policy]) -> Iterator[PolicyBatch]:
         yield PolicyBatch(automaton, np.stack([each.table for each in alike]), alike[0].starts, fallback)
 
 
+def _number_distinct(batches: Iterable[PolicyBatch]) -> Ints:
+    """For each policy, a number that only its copies share, in the order of first appearance."""
+    frames: dict[Hashable, int] = {}
+    numbers: dict[bytes, int] = {}
+    listed = []
+    for batch in batches:
+        own = batch.automaton
+        frame = own.fingerprint, own.actions, own.observations, batch.starts.tobytes(), batch.fallback
+        salt = b"%d" % frames.setdefault(frame, len(frames))
+        for table in batch.tables:
+            key = hashlib.blake2b(table.tobytes(), digest_size=16, salt=salt).digest()
+            listed.append(numbers.setdefault(key, len(numbers)))
+    return as_codes(listed)
+
+
+def _without_copies(batches: list[PolicyBatch], listed: Ints) -> list[PolicyBatch]:
+    is_first = np.diff(np.maximum.accumulate(listed), prepend=-1) > 0
+    kept = np.split(is_first, np.cumsum([len(batch) for batch in batches])[:-1])
+    return [
+        batch if keep.all() else evolve(batch, tables=batch.tables[keep])
+        for batch, keep in zip(batches, kept, strict=True)
+        if keep.any()
+    ]
+
+
 def _recoded(batch: PolicyBatch, view: View) -> PolicyBatch:
     own, listed = batch.automaton, view.spec.observations
     stacked = Policy(own, batch.tables.reshape(-1, batch.tables.shape[2]), batch.starts, batch.fallback)
@@ -116,6 +144,10 @@ class Given:
     # The last tables asked for, and the policies under them.
     _coded: dict[tuple[Labels, Labels, bool], list[PolicyBatch]] = field(factory=dict, init=False, repr=False)
 
+    @cached_property
+    def _listed(self) -> Ints:
+        return _number_distinct(self.policies)
+
     @property
     def observations(self) -> Iterator[Hashable]:
         """All that the policies know, which need codes before an environment first shows them."""
@@ -127,7 +159,7 @@ class Given:
 
     def propose(self, view: View, planner: Planner) -> Candidates:
         batches = self._batches(view)
-        return Candidates(lambda: iter(batches), math.log(sum(map(len, batches))))
+        return Candidates(lambda: iter(batches), math.log(sum(map(len, batches))), listed=self._listed)
 
     def _split(self, view: View) -> Iterator[PolicyBatch]:
         for batch in self.policies:
@@ -151,5 +183,5 @@ class Given:
                     )
                     raise InputError(f"{which}: {error}") from None
             self._coded.clear()
-            self._coded[tables] = batches
+            self._coded[tables] = _without_copies(batches, self._listed)
         return self._coded[tables]

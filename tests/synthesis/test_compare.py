@@ -10,6 +10,28 @@ from pacframe import Policy
 LEFT, RIGHT = [0] * 6, [1] * 6
 
 
+@pytest.mark.parametrize("best_only", [False, True])
+def test_copies_of_a_policy_cost_nothing(best_only):
+    once, copied = (
+        pacframe.compare(policies, "river-swim", horizon=20, best_only=best_only)
+        for policies in ([LEFT, RIGHT], [LEFT, LEFT, Policy.from_table(RIGHT), LEFT, RIGHT])
+    )
+    assert copied.episodes == once.episodes
+    assert np.array_equal(copied.intervals, once.intervals[[0, 0, 1, 0, 1]])
+    assert (once.best, copied.best) == (1, 2)
+
+
+def test_equal_tables_under_other_labels_are_no_copies():
+    policies = [Policy.from_table([action] * 4, "abcd") for action in ("stop", "stop", "on")]
+    assert pacframe.compare(policies, Corridor(), horizon=3).estimates.tolist() == [0, 0, 1]
+
+
+def test_an_error_counts_the_copies_before_its_policy():
+    policies = [Policy.from_table(["on"] * 4, seen) for seen in ("abcd", "abcd", "wxyz")]
+    with pytest.raises(pacframe.InputError, match="that policy 2 knows"):
+        pacframe.compare(policies, Corridor(), horizon=3)
+
+
 class Corridor:
     """Does not list its observations. Going on three times pays 1."""
 
