@@ -90,7 +90,8 @@ def _record(view: View, state: State, played: Episodes) -> None:
         if view.task.goal != "optimum" and state[pool] > 1:
             raise InputError("compare needs the same policies in every round.")
     if view.task.goal != "optimum" and played.overruled.any():
-        raise InputError(f"Policy {index} chose an action that the environment's mask forbids.")
+        number = view.candidates.number(index)
+        raise InputError(f"Policy {number} chose an action that the environment's mask forbids.")
     least, most = return_bounds(played, view.spec, view.objective)
     if math.isfinite(_width(view)):
         add_moments(state["high"][index], most)
