@@ -169,7 +169,7 @@ def read_log(source: Any, columns: Mapping[str, str] | None = None) -> Episodes:
     except MemoryError:
         raise LimitError("The log needs more memory than there is: about 100 bytes a row.") from None
     if log is None:
-        what = source if isinstance(source, str | os.PathLike) else f"a {type(source).__name__}"
+        what = source if isinstance(source, str | os.PathLike) else f"the type {type(source).__name__}"
         raise InputError(
             f"No installed plugin reads a log from {what}. Give a .csv, .tsv, .jsonl or .parquet file, or a "
             "data frame; from a spreadsheet, save as CSV UTF-8."

@@ -12,9 +12,9 @@ from pacframe.arrays import Bools, Floats
 from pacframe.chain import Chain
 from pacframe.components import make
 from pacframe.errors import InputError
+from pacframe.files.policy import as_policy
 from pacframe.labels import Labels
 from pacframe.model import Model, Outcomes
-from pacframe.policy import Policy
 from pacframe.protocols import Plan, Planner
 from pacframe.sources import open_model
 from pacframe.task import Objective, number_between
@@ -70,17 +70,19 @@ def plan(
 
 
 def value(
-    policy: Policy,
+    policy: Any,
     model: Any,
     *,
     horizon: int | None = None,
     discount: float | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> float:
-    """A policy's expected return from the model's start, exact but for rounding."""
+    """A policy's expected return from the model's start, exact but for rounding.
+
+    `policy` is a `Policy`, a table of shape (S,) or (H, S), or the path of a policy file.
+    """
     objective = Objective(horizon, discount)
-    if not isinstance(policy, Policy):
-        raise InputError(f"value takes a Policy, not a {type(policy).__name__}; see Policy.from_table.")
+    policy = as_policy(policy)
     known = open_model(model, options, objective)
     # A model may leave out observations that never occur, so a longer table is no mistake.
     if policy.automaton.size < len(known.observations):

@@ -1,5 +1,7 @@
 """policy.json."""
 
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -93,6 +95,23 @@ def load_policy(path: str | Path) -> Policy:
     path = Path(path) / "policy.json" if Path(path).is_dir() else Path(path)
     with naming(path):
         return _policy(read_document(path, "policy", _PolicyFile))
+
+
+def as_policy(given: Any, name: str = "The policy") -> Policy:
+    """From any form in which a user may give one; `name` begins a refusal."""
+    if isinstance(given, Policy):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return load_policy(os.fspath(given))
+    if callable(given) or isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise InputError(
+            f"{name} is of type {type(given).__name__}. Each policy must be a Policy, a table of shape (S,) "
+            "or (H, S), or the path of a policy file."
+        )
+    try:
+        return Policy.from_table(given)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
 
 
 def _policy(file: _PolicyFile) -> Policy:

@@ -13,9 +13,9 @@ from typing import Any, ClassVar
 import numpy as np
 from attrs import evolve, field, frozen
 
-import pacframe
 from pacframe import Candidates, InputError, Labels, Need, Planner, Policy, PolicyBatch, View
 from pacframe.arrays import Ints, as_codes
+from pacframe.files.policy import as_policy
 from pacframe.freezing import MAX_CANDIDATES
 from pacframe.limits import MAX_POLICY_ENTRIES, check_limit
 from pacframe.policy import NAME_COLUMNS
@@ -37,7 +37,7 @@ def _as_batches(policies: Any) -> tuple[PolicyBatch, ...]:
         policies = [policies]
     if isinstance(policies, Mapping) or not isinstance(policies, Iterable):
         raise InputError(
-            f"policies must be a list of policies, tables or paths, not a {type(policies).__name__}."
+            f"policies must be a list of policies, tables or paths, not of type {type(policies).__name__}."
         )
     if not isinstance(policies, np.ndarray):
         policies = list(policies)
@@ -48,7 +48,7 @@ def _as_batches(policies: Any) -> tuple[PolicyBatch, ...]:
         return tuple(policies)
     if (batch := _from_numbered_tables(policies)) is not None:
         return (batch,)
-    return tuple(_grouped(_as_policy(each, index) for index, each in enumerate(policies)))
+    return tuple(_grouped(as_policy(each, f"Policy {index}") for index, each in enumerate(policies)))
 
 
 def _from_numbered_tables(policies: Any) -> PolicyBatch | None:
@@ -68,22 +68,6 @@ def _from_numbered_tables(policies: Any) -> PolicyBatch | None:
         return None
     starts = np.flatnonzero(np.append(True, (tables[:, 1:] != tables[:, :-1]).any(axis=(0, 2))))
     return _Tables(automaton, tables[:, starts], starts, int(tables.min()))
-
-
-def _as_policy(given: Any, index: int) -> Policy:
-    if isinstance(given, Policy):
-        return given
-    if isinstance(given, str | os.PathLike):
-        return pacframe.load_policy(os.fspath(given))
-    if callable(given) or isinstance(given, Mapping) or not isinstance(given, Iterable):
-        raise InputError(
-            f"Policy {index} is a {type(given).__name__}. Give a list, in which each item is a Policy, "
-            "a table of shape (S,) or (H, S), or the path of a policy file."
-        )
-    try:
-        return Policy.from_table(given)
-    except InputError as error:
-        raise InputError(f"Policy {index}: {error}") from None
 
 
 def _grouped(policies: Iterable[Policy]) -> Iterator[PolicyBatch]:

@@ -79,9 +79,13 @@ def test_a_discount_too_close_to_one_is_refused():
         pacframe.value(Policy.from_table([0, 0]), model, discount=1 - 1e-15)
 
 
-def test_a_table_is_no_policy():
-    with pytest.raises(pacframe.InputError, match="from_table"):
-        pacframe.value([0, 1], "river-swim", horizon=5)
+def test_a_table_or_a_path_is_a_policy_and_a_number_is_not(tmp_path):
+    policy = Policy.from_table([1] * 6)
+    policy.save(tmp_path / "policy.json")
+    forms = policy, [1] * 6, np.ones((2, 6), int), tmp_path, str(tmp_path / "policy.json")
+    assert len({pacframe.value(form, "river-swim", horizon=9) for form in forms}) == 1
+    with pytest.raises(pacframe.InputError, match="The policy is of type int"):
+        pacframe.value(1, "river-swim", horizon=9)
 
 
 def test_a_short_table_is_refused():

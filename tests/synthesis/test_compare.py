@@ -106,7 +106,7 @@ def test_all_forms_of_a_policy_agree(tmp_path):
         ([], {}, "empty"),
         (RIGHT, {}, "Policy 0 is a"),
         ({"a": RIGHT}, {}, "must be a list"),
-        ([LEFT, lambda state: 0], {}, "Policy 1 is a function"),
+        ([LEFT, lambda state: 0], {}, "Policy 1 is of type function"),
         ([LEFT, [0.5] * 6], {}, "Policy 1.*fractions"),
         ([LEFT, [1] * 5], {}, "Policy 1.*0 to 4"),
         ([LEFT, [2] * 6], {}, "plays 2"),
