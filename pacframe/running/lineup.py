@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from pacframe.components import (
     checked_options,
@@ -182,7 +182,9 @@ def _recipes_for_auto(recipes: Iterable[Recipe], choices: Choices, offered: froz
     # A recipe that uses more of what was declared is the better fit.
     others = [each for each in recipes if named and each.rank is None and each.needs & _JOBS <= offered]
     others.sort(key=lambda recipe: (-shared(recipe), -len(recipe.needs)))
-    return sorted(ranked, key=lambda recipe: recipe.rank or 0) + others
+    evaluators = {name for slot, name in named if slot == "evaluator"}
+    ranked.sort(key=lambda each: (bool(evaluators) and set(each.evaluators) != evaluators, each.rank or 0))
+    return ranked + others
 
 
 def _as_tuple(choice: Any) -> tuple[Any, ...]:
@@ -200,6 +202,10 @@ def _assemble(recipe: Recipe, choices: Choices, offered: frozenset[str]) -> Line
     if "evaluator" not in choices.slots:
         extras = (member("evaluator", name) for name in recipe.extras)
         evaluators += [extra for extra in extras if extra.needs <= offered]
+    elif Need.COMPARISON in offered and (names := [each.name for each in evaluators]) != [*recipe.evaluators]:
+        # A comparison's recipe is named after its evaluator.
+        swap = f"The evaluator was {' and '.join(names)}, in place of {' and '.join(recipe.evaluators)}."
+        recipe = evolve(recipe, notes=(*recipe.notes, swap))
     checks = [member("evaluator", name) for name in recipe.checks]
     slots = [f"evaluator {index}: {each.name}" for index, each in enumerate(evaluators + checks)]
     members |= dict(zip(slots, evaluators + checks, strict=True))

@@ -12,7 +12,7 @@ import pacframe
 from pacframe import Component, Need, Recipe
 
 _ONE_BY_ONE = (
-    "Each policy is played on its own episodes. Sharing them takes far fewer, but is only valid with a "
+    "Each policy is played on its own episodes. The evaluator tape shares them and takes far fewer, given a "
     "declared range and a declared Markov property (--markov): that the observation is the whole state."
 )
 _CONDITIONAL = (

@@ -21,6 +21,15 @@ def test_copies_of_a_policy_cost_nothing(best_only):
     assert (once.best, copied.best) == (1, 2)
 
 
+def test_a_ranking_names_the_evaluator_that_ran():
+    played, counted = (
+        pacframe.compare([LEFT, RIGHT], "river-swim", horizon=5, evaluator=evaluator, max_steps=100)
+        for evaluator in ("monte-carlo", "confidence-set")
+    )
+    assert played.recipe == "compare-each"
+    assert "The evaluator was confidence-set, in place of tape." in counted.notes
+
+
 def test_equal_tables_under_other_labels_are_no_copies():
     policies = [Policy.from_table([action] * 4, "abcd") for action in ("stop", "stop", "on")]
     assert pacframe.compare(policies, Corridor(), horizon=3).estimates.tolist() == [0, 0, 1]
