@@ -13,7 +13,6 @@ from attrs import asdict, evolve
 
 from pacframe.counts import Counts
 from pacframe.dataset import Dataset
-from pacframe.errors import InputError
 from pacframe.files.folder import RunFolder
 from pacframe.model import Model
 from pacframe.policy import Policy
@@ -21,6 +20,7 @@ from pacframe.protocols import Phase, State, View
 from pacframe.registry import default_registry
 from pacframe.result import Result, Round
 from pacframe.running.certify import Ledger, blank_certificate
+from pacframe.running.identity import Identity
 from pacframe.running.lineup import Lineup
 from pacframe.running.masks import made_legal
 from pacframe.running.meter import Meter
@@ -189,7 +189,7 @@ class Run:
             self.save()
 
     @cached_property
-    def _identity(self) -> dict[str, str]:
+    def _identity(self) -> Identity:
         """What must not change between a run and its continuation, or a share of δ could be spent twice."""
         spec = asdict(self.spec, recurse=False, filter=lambda field, _: field.name not in ("name", "notes"))
         # Another version of a component may read its saved state, and its spent δ, in another way.
@@ -202,7 +202,7 @@ class Run:
         # A long table's repr gives only its size.
         tables = (repr(labels.items) for labels in (self.spec.actions, self.spec.observations) if labels)
         facts |= {"the labels' digest": derive_seed(*tables), "save_episodes": self._saves_episodes}
-        return {key: repr(value) for key, value in facts.items()}
+        return Identity.of(facts)
 
     @property
     def _saves_episodes(self) -> bool:
@@ -215,7 +215,8 @@ class Run:
             return
         began = monotonic()
         snapshot = {name: getattr(self, name) for name in _SAVED} | {
-            "identity": self._identity,
+            "identity": self._identity.exact,
+            "wording": self._identity.wording,
             "epsilon": self.task.epsilon,
             "budget": repr(self.task.budget),
             "ledger": asdict(self.ledger, recurse=False),
@@ -231,12 +232,7 @@ class Run:
         self._checkpoint_due = monotonic() + max(CHECKPOINT_SECONDS, _WORK_PER_SAVE * (monotonic() - began))
 
     def _restore(self, saved: dict[str, Any]) -> None:
-        for key, value in self._identity.items():
-            if saved["identity"].get(key) != value:
-                raise InputError(
-                    f"Cannot resume: {key} was {saved['identity'].get(key)}, and is now {value}. "
-                    "Only epsilon, the budgets and workers may change."
-                )
+        self._identity.check_same(Identity(saved["identity"], saved.get("wording", {})))
         for name in _SAVED:
             setattr(self, name, saved[name])
         self.ledger = Ledger(**saved["ledger"])

@@ -191,8 +191,13 @@ def test_a_run_is_neither_overwritten_unasked_nor_shared(tmp_path, files):
     before = files(tmp_path)
     with pytest.raises(pacframe.InputError, match="already holds a run"):
         pacframe.learn("river-swim", **keywords)
-    for change in ({"seed": 1}, {"delta": 0.2}, {"horizon": 6}, {"options": {"policy_class.keep": 0}}):
-        with pytest.raises(pacframe.InputError, match="Cannot resume"):
+    for change, message in (
+        ({"seed": 1}, "seed changed from 0 to 1"),
+        ({"delta": 0.2}, "delta changed from 0.05 to 0.2"),
+        ({"horizon": 6}, "objective changed from horizon 5 to horizon 6"),
+        ({"options": {"policy_class.keep": 0}}, "components changed from greedy.keep=.* to greedy.keep=0"),
+    ):
+        with pytest.raises(pacframe.InputError, match=f"Cannot resume: {message}"):
             pacframe.learn("river-swim", resume=True, **keywords | change)
     assert files(tmp_path) == before
     pacframe.learn("double-chain", overwrite=True, **keywords)
