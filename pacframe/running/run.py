@@ -198,7 +198,9 @@ class Run:
         facts = {
             key: value for key, value in self.provenance.items() if key not in ("versions", "components")
         }
-        facts |= spec | {"components": components, "objective": self.task.objective, "delta": self.task.delta}
+        # The objective is named first, since a domain's fingerprint and ranges may change with it.
+        facts = {"objective": self.task.objective} | facts
+        facts |= spec | {"components": components, "delta": self.task.delta}
         # A long table's repr gives only its size.
         tables = (repr(labels.items) for labels in (self.spec.actions, self.spec.observations) if labels)
         facts |= {"the labels' digest": derive_seed(*tables), "save_episodes": self._saves_episodes}

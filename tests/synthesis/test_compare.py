@@ -113,7 +113,7 @@ def test_all_forms_of_a_policy_agree(tmp_path):
     ("policies", "keywords", "message"),
     [
         ([], {}, "empty"),
-        (RIGHT, {}, "Policy 0 is a"),
+        (RIGHT, {}, "Policy 0 is of type int"),
         ({"a": RIGHT}, {}, "must be a list"),
         ([LEFT, lambda state: 0], {}, "Policy 1 is of type function"),
         ([LEFT, [0.5] * 6], {}, "Policy 1.*fractions"),
