@@ -10,6 +10,37 @@ from pacframe import Policy
 LEFT, RIGHT = [0] * 6, [1] * 6
 
 
+@pytest.mark.parametrize("best_only", [False, True])
+def test_copies_of_a_policy_cost_nothing(best_only):
+    once, copied = (
+        pacframe.compare(policies, "river-swim", horizon=20, best_only=best_only)
+        for policies in ([LEFT, RIGHT], [LEFT, LEFT, Policy.from_table(RIGHT), LEFT, RIGHT])
+    )
+    assert copied.episodes == once.episodes
+    assert np.array_equal(copied.intervals, once.intervals[[0, 0, 1, 0, 1]])
+    assert (once.best, copied.best) == (1, 2)
+
+
+def test_a_ranking_names_the_evaluator_that_ran():
+    played, counted = (
+        pacframe.compare([LEFT, RIGHT], "river-swim", horizon=5, evaluator=evaluator, max_steps=100)
+        for evaluator in ("monte-carlo", "confidence-set")
+    )
+    assert played.recipe == "compare-each"
+    assert "The evaluator was confidence-set, in place of tape." in counted.notes
+
+
+def test_equal_tables_under_other_labels_are_no_copies():
+    policies = [Policy.from_table([action] * 4, "abcd") for action in ("stop", "stop", "on")]
+    assert pacframe.compare(policies, Corridor(), horizon=3).estimates.tolist() == [0, 0, 1]
+
+
+def test_an_error_counts_the_copies_before_its_policy():
+    policies = [Policy.from_table(["on"] * 4, seen) for seen in ("abcd", "abcd", "wxyz")]
+    with pytest.raises(pacframe.InputError, match="that policy 2 knows"):
+        pacframe.compare(policies, Corridor(), horizon=3)
+
+
 class Corridor:
     """Does not list its observations. Going on three times pays 1."""
 
@@ -82,9 +113,9 @@ def test_all_forms_of_a_policy_agree(tmp_path):
     ("policies", "keywords", "message"),
     [
         ([], {}, "empty"),
-        (RIGHT, {}, "Policy 0 is a"),
+        (RIGHT, {}, "Policy 0 is of type int"),
         ({"a": RIGHT}, {}, "must be a list"),
-        ([LEFT, lambda state: 0], {}, "Policy 1 is a function"),
+        ([LEFT, lambda state: 0], {}, "Policy 1 is of type function"),
         ([LEFT, [0.5] * 6], {}, "Policy 1.*fractions"),
         ([LEFT, [1] * 5], {}, "Policy 1.*0 to 4"),
         ([LEFT, [2] * 6], {}, "plays 2"),
