@@ -4,7 +4,7 @@ from attrs import frozen
 
 from pacframe import Model, Objective, Plan
 from pacframe_planning.bounds import proven
-from pacframe_planning.horizon import PATIENCE, backward_induction
+from pacframe_planning.horizon import backward_induction
 from pacframe_planning.policy_iteration import FEW_STATES, policy_iteration
 from pacframe_planning.shortlist import shortlist_iteration
 from pacframe_planning.tables import table_of
@@ -17,7 +17,7 @@ class Auto:
     def plan(self, model: Model, objective: Objective, tolerance: float) -> Plan:
         table, gamma = table_of(model, objective), objective.gamma
         if objective.horizon:
-            return proven(backward_induction(model, table, objective.horizon, tolerance, PATIENCE), tolerance)
+            return proven(backward_induction(model, table, objective.horizon, tolerance), tolerance)
         found = shortlist_iteration(table, gamma, tolerance) if table.states > FEW_STATES else None
         backup, bracket = found or policy_iteration(table, gamma, tolerance)
         return proven(backup.plan(model, bracket), tolerance)

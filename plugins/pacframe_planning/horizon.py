@@ -1,7 +1,5 @@
 """Backward induction, which stops early once the residual bounds the steps that are left."""
 
-import math
-
 import numpy as np
 
 from pacframe import LimitError, Model, Plan, Policy
@@ -17,18 +15,13 @@ _LEAST_WORK, _MOST_WORK = 30_000, 200_000_000
 _BUFFER_ENTRIES = 1 << 20
 # A periodic model's values settle only when compared this many steps apart, which most short periods divide.
 _CYCLE = 420
-# A policy can overflow in its last steps alone. One that might gets this many multiplications to settle.
-PATIENCE = 5_000_000_000
 
 
-def backward_induction(
-    model: Model, table: Table, horizon: int, tolerance: float, patience: float = math.inf
-) -> Plan:
+def backward_induction(model: Model, table: Table, horizon: int, tolerance: float) -> Plan:
     values, runs = np.zeros(table.states + 1), _Runs(table, horizon, _RUN_SHARE * tolerance / horizon)
     left, rounding, wanted = horizon, 0.0, (1 - _RUN_SHARE) * tolerance
     # BLAS does a dense table's work out here, so that table takes one step in each call.
     work = len(table.reward) + (len(table.rows[1]) if isinstance(table, SparseTable) else _MOST_WORK)
-    products = work if isinstance(table, SparseTable) else table.probability.size
     cycle = _CYCLE * max(1, 4 * _LEAST_WORK // (_CYCLE * work))
     cycle_began: tuple[Floats, float] | None = None  # the values and the rounding then
     while True:
@@ -55,13 +48,6 @@ def backward_induction(
         bracket = Bracket(ahead.shift, ahead.error + rounding, ahead.noise + rounding)
         if not left or bracket.ends_search(wanted):
             return runs.plan(model, values[:-1] + bracket.shift, bracket.error)
-        if min(horizon - left, left) * products > patience and horizon * table.states > MAX_POLICY_ENTRIES:
-            raise LimitError(
-                f"Horizon {horizon:,} × {table.states:,} states is past pacframe's limit of "
-                f"{MAX_POLICY_ENTRIES:,} policy entries, and the values have not settled in "
-                f"{horizon - left:,} steps. Use a discount or a shorter horizon; or the planner "
-                "value-iteration, which goes on until the policy itself is too large."
-            )
 
 
 def _off_line(table: Table, values: Floats, slope: Floats, left: int, actions: Ints) -> float:

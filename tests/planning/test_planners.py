@@ -120,17 +120,6 @@ def test_runs_that_overflow_the_buffer_are_kept(monkeypatch):
     assert len(plan.policy.starts) > 5
 
 
-def test_auto_gives_up_early_on_a_policy_that_may_pass_the_limit(monkeypatch):
-    monkeypatch.setattr(induction, "MAX_POLICY_ENTRIES", 100_000)
-    monkeypatch.setattr("pacframe_planning.auto.PATIENCE", 50_000)
-    with pytest.raises(pacframe.LimitError, match="have not settled"):
-        pacframe.plan(corridor(500), horizon=1000)
-    assert pacframe.plan(corridor(500), horizon=1000, planner="value-iteration").values[0] == pytest.approx(
-        501
-    )
-    assert pacframe.plan(corridor(500), horizon=200).values[-1] == pytest.approx(200)
-
-
 def test_a_policy_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(induction, "MAX_POLICY_ENTRIES", 200)
     with pytest.raises(pacframe.LimitError, match="changes so often"):
