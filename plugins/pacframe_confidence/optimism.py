@@ -143,6 +143,8 @@ def _back_up(
                     stale[pair] = found - risen if swing == math.inf else math.inf
                     if found > best:
                         best, choice[state] = found, action
+                if best >= top:  # no bound is higher
+                    break
             if discounted:  # Gauss-Seidel: each new bound is used at once
                 best = ahead[state] = min(best, values[state])
             rise, fall = max(rise, best - values[state]), max(fall, values[state] - best)
