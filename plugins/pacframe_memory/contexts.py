@@ -20,13 +20,14 @@ _MOST_STEPS = 400_000
 _NOTABLE = 3.0  # the log Bayes factor, less the states' price, at which a run is worth a try
 
 
-def split_off_a_run(text: Text, fit: Fit, undo: Undo, scratch: Fit) -> bool:
-    """Gives the most telling run states of its own, if there is one. Repairs must follow."""
+def split_off_a_run(text: Text, fit: Fit, undo: Undo, scratch: Fit, needed: float) -> bool:
+    """Gives the most telling run states of its own, if one gains what is `needed`. Repairs must follow."""
     first = max(0, len(fit.state) - _MOST_STEPS)
     visits = first + np.flatnonzero((fit.state[first:] > 0) & (text.symbol[first:] != SEPARATOR))
     counts = fit.counts[: fit.state.max() + 1]
     uncertain = np.asarray(((counts > 0) & (counts < fit.totals[: len(counts), text.action])).any(axis=1))
-    end, length = _most_telling_run(text, fit, visits[uncertain[fit.state[visits]]].astype(np.int32), scratch)
+    visits = visits[uncertain[fit.state[visits]]].astype(np.int32)
+    end, length = _most_telling_run(text, fit, visits, scratch, max(_NOTABLE, needed))
     chain = [0]
     while len(chain) <= length and (fresh := free_state(fit, chain[-1])):
         chain.append(fresh)
@@ -41,7 +42,7 @@ def split_off_a_run(text: Text, fit: Fit, undo: Undo, scratch: Fit) -> bool:
 
 
 @kernel
-def _most_telling_run(text: Text, fit: Fit, visits: Ints, scratch: Fit) -> tuple[int, int]:
+def _most_telling_run(text: Text, fit: Fit, visits: Ints, scratch: Fit, needed: float) -> tuple[int, int]:
     """Where one instance of that run ends, and its length, which is 0 if there is none.
 
     It walks the tree of the edges before `visits`, depth first. A node is a linked list of visits.
@@ -50,7 +51,7 @@ def _most_telling_run(text: Text, fit: Fit, visits: Ints, scratch: Fit) -> tuple
     pending, children = np.empty((len(visits) + 1, 2), np.int64), np.empty(len(visits), np.int64)
     heads, sizes, counts = scratch.target, scratch.counts, np.zeros(len(text.action), np.int32)
     pending[0, 0], pending[0, 1], waiting = len(visits) - 1, 1, 1
-    best, best_end, best_length = _NOTABLE, 0, 0
+    best, best_end, best_length = needed, 0, 0
     while waiting:
         waiting, found = waiting - 1, 0
         index, length = pending[waiting, 0], pending[waiting, 1]

@@ -141,10 +141,11 @@ def grow(text: Text, fit: Fit, trees: Ints, depth: int, reluctance: float) -> In
             _plant(text, own_tree[:slots], 0, futures[index], paths, seen, index * depth, depth)
 
         choice, best = size, -reluctance if size < capacity else -math.inf
+        anywhere = size <= _FEW_STATES or (
+            size == capacity and not fit.entry_totals[text.observation[symbol]]
+        )
         for state in range(1, size):
-            familiar = (
-                size <= _FEW_STATES or size == capacity or fit.entries[state, text.observation[symbol]] > 0
-            )
+            familiar = anywhere or fit.entries[state, text.observation[symbol]] > 0
             if familiar and (fit.kind[state] == text.kind[symbol] or choice == capacity):
                 prior = _TIE_BREAK * link(text, fit, source, symbol, state, 0, size)
                 score = prior + _log_factor(

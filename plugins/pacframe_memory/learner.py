@@ -66,7 +66,8 @@ class Evidence:
             return incumbent, (note,)
         search = Search(corpus, min(room, _ROOM + (self.state_limit or max(limit, observed))), self.depth)
         # A log gets one search, so it is worth more tries than one of a live run's many.
-        affordable = _LITTLE_DATA * (1 if view.live else _TRIES_FOR_A_LOG) // corpus.episodes.steps
+        work = corpus.episodes.steps + observed * symbols
+        affordable = _LITTLE_DATA * (1 if view.live else _TRIES_FOR_A_LOG) // work
         margin = 0.0 if view.phase.last else _SWITCHING_MARGIN
         best = _best(search, incumbent, afresh * max(1, affordable), margin)
         if best.states <= limit or (best.automaton.is_markov and self.state_limit is None):
@@ -121,6 +122,7 @@ def _best(search: Search, incumbent: Automaton, tries: int, margin: float) -> Hy
     markov = Automaton.markov(search.corpus.episodes.actions, search.corpus.episodes.observations)
     plain = search.scored(markov)
     kept = plain if incumbent.is_markov else search.scored(incumbent)
+    search = evolve(search, bar=plain.evidence)
     rivals = [plain, *map(search.grown, RELUCTANCES[:tries])]
     if not incumbent.is_markov:
         rivals.append(search.repaired(incumbent))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from attrs import frozen
 
@@ -17,6 +19,7 @@ from pacframe_memory.rerouting import Undo
 # Growth is greedy, so on little data it is tried with each of these; the evidence picks among the results.
 RELUCTANCES = (1.5, 0.5, 2.5, 4.0)
 _MAX_PASSES, _MAX_RUNS = 40, 4
+_STALLED = 0.05  # a gain under this share of the way to the bar will not get there
 _MAX_TREE_SLOTS = 1 << 22
 
 
@@ -33,6 +36,7 @@ class Search:
     corpus: Corpus
     capacity: int  # the most states to consider
     depth: int  # of the futures that growth compares
+    bar: float = -math.inf  # the evidence that a rival has to beat
 
     def scored(self, automaton: Automaton) -> Hypothesis:
         """The last observation as the state is one hypothesis named in advance, so its edges cost nothing."""
@@ -53,9 +57,10 @@ class Search:
     def deepened(self, best: Hypothesis) -> Hypothesis:
         """Splits off runs of past steps, for as long as that pays once it is repaired."""
         for _ in range(_MAX_RUNS):
-            fit = self._loaded(self.corpus.states_under(best.automaton))[0]
+            fit, _, data, structure = self._loaded(self.corpus.states_under(best.automaton))
+            needed = _STALLED * (self.bar - data - structure)
             scratch = Fit.empty(self.corpus, len(fit.incoming))
-            if not split_off_a_run(self.corpus.text, fit, Undo.of(fit), scratch):
+            if not split_off_a_run(self.corpus.text, fit, Undo.of(fit), scratch, needed):
                 break
             rival = self._repaired(fit.state)
             if rival.evidence <= best.evidence:
@@ -70,15 +75,18 @@ class Search:
 
     def _repaired(self, states: Ints) -> Hypothesis:
         """Cheap passes until they find nothing, then one that looks ahead, and so on."""
-        fit = self._loaded(states)[0]
+        fit, _, data, structure = self._loaded(states)
+        behind = self.bar - data - structure
         undo, scratch, look_ahead = Undo.of(fit), Fit.empty(self.corpus, len(fit.incoming)), False
         for _ in range(_MAX_PASSES):
             gain = repair(
                 self.corpus.text, fit, undo, scratch, int(np.count_nonzero(fit.incoming)) + 1, look_ahead
             )
-            if look_ahead and not gain:
+            behind -= gain
+            stalled = gain <= max(0.0, _STALLED * behind)
+            if look_ahead and stalled:
                 break
-            look_ahead = not gain
+            look_ahead = stalled
         return self.scored(_automaton(fit, self.corpus))
 
 
