@@ -62,7 +62,7 @@ class Dataset:
         self.refutation: str | None = None  # evidence against an undeclared part of that
         self.witness: Ints | None = None
         top = spec.reward_range[1] if spec.reward_range else 0.0
-        self._prize = top / 2 if top > 0 else -np.inf
+        self.least_prize = top / 2 if top > 0 else -np.inf  # a smaller reward may be a decoy
         self._seeks_goal = spec.goal is not None
         self._keeps_histories = keep_histories
         self._forgotten = 0
@@ -124,14 +124,11 @@ class Dataset:
         return self._counts
 
     def rewarded_steps(self, decoys_too: bool = False) -> float:
-        """About how many steps paid more than the least that any did, or put an end to a cost.
-
-        Where a positive reward is declared, those under half of the largest may be decoys.
-        """
+        """About how many steps paid more than the least that any did, or put an end to a cost."""
         keys, moments = self.counts.keys, self.counts.moments
         least, most = moments[:, 3].min(initial=np.inf), moments[:, 4]
         spared = (keys[:, 2] % 2 == 1) & (least < 0)
-        return float(moments[((most > least) | spared) & ((most >= self._prize) | decoys_too), 0].sum())
+        return float(moments[((most > least) | spared) & ((most >= self.least_prize) | decoys_too), 0].sum())
 
     def add(self, played: Episodes, *, count: bool = True, keep: bool = True) -> None:
         """`played` is coded by this dataset's tables, or by tables that extend them."""

@@ -115,6 +115,11 @@ class Episodes:
         return np.asarray((self.ending == Ending.TERMINATED) | (self.ending == Ending.UNSTATED))
 
     @property
+    def terminal_steps(self) -> Ints:
+        """The positions of the steps that terminated an episode."""
+        return self.offsets[1:][self.terminated & (self.lengths > 0)] - 1
+
+    @property
     def before(self) -> Ints:
         """What was seen before each step's action."""
         seen = np.roll(self.observation, 1)

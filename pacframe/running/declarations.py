@@ -48,8 +48,8 @@ def check_episodes(played: Episodes, spec: Spec, objective: Objective) -> None:
                 f"{_describe(played, int(allowed.argmin()))}, not one of {spec.reward_values}."
             )
     if spec.pays_at_end:
-        last_steps = played.offsets[1:][played.terminated & (played.lengths > 0)] - 1
-        if np.count_nonzero(played.reward) > np.count_nonzero(played.reward[last_steps]):
+        at_ends = played.reward[played.terminal_steps]
+        if np.count_nonzero(played.reward) > np.count_nonzero(at_ends):
             raise DeclarationError("A step that did not end its episode had a reward, against pays_at_end.")
     if spec.return_range is not None:
         _check_returns(played, spec.return_range, low >= 0, objective)

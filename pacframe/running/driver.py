@@ -47,14 +47,11 @@ def drive(run: Run) -> Generator[Result, None, None]:
     except GeneratorExit:  # the caller has seen enough
         run.save()
         raise
-    except LimitError as error:
+    except (LimitError, MemoryError) as error:
         if run.result is None:
             raise
-        yield run.abandon(f"Stopped at a limit: {error}")
-    except MemoryError:
-        if run.result is None:
-            raise
-        yield run.abandon("Stopped, since the memory ran out.")
+        stated = isinstance(error, LimitError)
+        yield run.abandon(f"Stopped at a limit: {error}" if stated else "Stopped, since the memory ran out.")
     except DeclarationError:
         run.retract()
         raise

@@ -25,10 +25,8 @@ def read_endings(log: Episodes, truncated: bool, horizon: int | None) -> Reading
     if horizon is not None and log.lengths.max() > horizon:
         steps, log = log.steps, _up_to(log, horizon)
         notes.append(f"Steps past the horizon were left out: {steps - log.steps:,} of the log's {steps:,}.")
-    cut_off = log.ending == Ending.UNSTATED
-    if not truncated:
-        ending_chance = _ending_chances(log, horizon)
-        cut_off = ending_chance < 0.5
+    ending_chance = 1.0 * (log.ending != Ending.UNSTATED) if truncated else _ending_chances(log, horizon)
+    cut_off = ending_chance < 0.5
     if cut_off.any():
         assumes.add(Assumption.TRUNCATED if truncated else Assumption.TIME_LIMIT)
         log = evolve(log, ending=np.where(cut_off, Ending.HORIZON, log.ending))

@@ -1,6 +1,5 @@
 """Puts a log into a form that depends on its content alone, not on its order."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,9 +19,7 @@ from pacframe.task import Objective
 HELD_OUT_SHARE = 0.25
 
 
-def prepare_log(
-    log: Episodes, actions: Iterable[Any] | None, truncated: bool, objective: Objective
-) -> Reading:
+def prepare_log(log: Episodes, actions: Labels | None, truncated: bool, objective: Objective) -> Reading:
     """The log with its labels sorted, and cut at the horizon."""
     if not log.steps:
         raise InputError("The log has no steps.")
@@ -30,7 +27,7 @@ def prepare_log(
     if actions is None:
         action_labels = _sorted(log.actions)
     else:
-        action_labels = _typed_like(Labels(actions), log.actions)
+        action_labels = _typed_like(actions, log.actions)
         log = evolve(log, actions=_typed_like(log.actions, action_labels))
         for label in log.actions:
             if action_labels.code(label) == UNKNOWN:

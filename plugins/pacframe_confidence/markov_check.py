@@ -66,10 +66,8 @@ class MarkovCheck:
 
 
 def _advice(recent: Episodes) -> str:
-    advice, longest = (
-        " Leave out --markov, and pacframe learns the missing memory.",
-        recent.lengths.max(initial=0),
-    )
+    advice = " Leave out --markov, and pacframe learns the missing memory."
+    longest = recent.lengths.max(initial=0)
     endings = recent.ending[recent.lengths == longest]
     if len(endings) >= _PILE_UP and (endings == Ending.TERMINATED).all():
         advice += (
@@ -81,7 +79,7 @@ def _advice(recent: Episodes) -> str:
 
 def _no_prize(view: View) -> tuple[str, ...]:
     most, declared = view.data.counts.moments[:, 4].max(initial=-np.inf), view.spec.reward_range
-    if view.spec.goal is not None or declared is None or not most < declared[1] / 2 > 0:
+    if view.spec.goal is not None or declared is None or most >= view.data.least_prize:
         return ()
     return (
         f"Rewards up to {declared[1]:g} are declared, but none above {most:g} was seen. A run with a budget "

@@ -71,10 +71,12 @@ def _most_telling_run(text: Text, fit: Fit, visits: Ints, scratch: Fit, needed: 
                 continue
             if source and length < _LONGEST:
                 pending[waiting, 0], pending[waiting, 1], waiting = index, length + 1, waiting + 1
+            if length == 1:  # the repairs have tried single edges
+                continue
             while index >= 0:
                 counts[text.symbol[visits[index]]] += 1
                 index = following[index]
             gain = own_state_gain(text, fit, fit.state[at + length], counts, scratch.totals[0])
-            if length > 1 and gain - STATE_COST * length > best:  # the repairs have tried single edges
+            if gain - STATE_COST * length > best:
                 best, best_end, best_length = gain - STATE_COST * length, at + length, length
     return best_end, best_length

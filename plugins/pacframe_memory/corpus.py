@@ -58,7 +58,7 @@ class Corpus:
         cut_off = played & ~episodes.terminated
         cut_off[cut_off] = episodes.observation[last[cut_off]] < 0
         keys += (episodes.observation + 1) * np.int64(span)
-        keys[last[played & episodes.terminated]] += observations * span
+        keys[episodes.terminal_steps] += observations * span
         # That a log stops here is the logger's doing, like an action; only the reward is an outcome.
         keys[last[cut_off]] += actions * classes
         keys, codes = _numbered(

@@ -145,7 +145,7 @@ def _gains(played: Episodes) -> Floats:
     """The rewards; or where steps usually cost, how far above that, an ending being worth the cost of one."""
     cost = max(0.0, -float(np.median(played.reward[:_FIRST_STEPS]))) if played.steps else 0.0
     gains = played.reward + cost
-    gains[played.offsets[1:][played.terminated & (played.lengths > 0)] - 1] += cost
+    gains[played.terminal_steps] += cost
     return gains
 
 
